@@ -1,0 +1,33 @@
+# See docs/testing.md.
+
+VERSION ?= 5.5.1
+PORT ?= 9876
+
+LINTER_VERSION := 2.15.0
+LINTER := $(firstword $(shell go env GOBIN) $(shell go env GOPATH)/bin)/golangci-lint
+MODULES := $(sort $(dir $(shell find . -name go.mod -not -path './build/*' -not -path '*/testdata/*')))
+REAL_PACKAGES := $(patsubst %,./%/...,$(wildcard internal/e2e internal/realcluster))
+
+.PHONY: test test-real lint linter cluster
+
+test:
+	@set -e; for module in $(filter-out ./internal/bench/,$(MODULES)); do \
+		(set -x; go -C $$module test -race ./...); \
+	done
+	$(if $(filter ./internal/bench/,$(MODULES)),go -C internal/bench test -race -short ./...)
+
+test-real:
+	go test -tags real -count=1 -timeout 20m $(REAL_PACKAGES)
+
+lint: linter
+	@set -e; for module in $(MODULES); do \
+		(set -x; cd $$module; go vet ./...; go vet -tags real ./...; $(LINTER) run --config $(CURDIR)/.golangci.yml ./...); \
+	done
+
+linter:
+	@$(LINTER) version 2>/dev/null | grep -qF 'version $(LINTER_VERSION) ' || \
+		go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINTER_VERSION)
+
+cluster:
+	@go build -o build/cluster ./internal/realcluster/cmd/cluster
+	@exec build/cluster -version $(VERSION) -port $(PORT)

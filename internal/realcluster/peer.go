@@ -1,0 +1,6 @@
+package realcluster
+
+// Peer is the Java client.
+type Peer struct{}
+
+func (*Peer) close() error { return nil }
