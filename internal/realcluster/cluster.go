@@ -134,10 +134,10 @@ func (c *Cluster) Close() error {
 		return nil
 	}
 	c.closed = true
-	var errs []error
 	if c.peer != nil {
-		errs = append(errs, c.peer.close())
+		c.peer.jvm.close()
 	}
+	var errs []error
 	for _, p := range slices.Concat(present(c.proxy, c.replica), c.masters, c.nameServers) {
 		errs = append(errs, p.close())
 	}
