@@ -136,6 +136,16 @@ func (s *Stored) Size() int { return len(s.header) + len(s.body) + len(s.propert
 // QueueID returns the id of the queue that holds the message.
 func (s *Stored) QueueID() int { return int(int32(binary.BigEndian.Uint32(s.header[12:]))) }
 
+// Codec returns the compression of the stored body.
+func (s *Stored) Codec() Codec { return s.codec }
+
+// StoredAt returns the time at which the broker stored the message.
+func (s *Stored) StoredAt() time.Time {
+	var r rocketmq.Record
+	decodeHeader(s.header, &r)
+	return r.StoredAt
+}
+
 // RecordDecoder turns stored messages into records as the application sees
 // them. It is not safe for concurrent use.
 type RecordDecoder struct {
@@ -202,9 +212,6 @@ func (d *RecordDecoder) Decode(s *Stored, r *rocketmq.Record) error {
 	}
 	return err
 }
-
-// Codec returns the compression of the stored body.
-func (s *Stored) Codec() Codec { return s.codec }
 
 func decodeHeader(h []byte, r *rocketmq.Record) {
 	r.LogOffset = int64(binary.BigEndian.Uint64(h[28:]))

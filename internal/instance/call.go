@@ -1,0 +1,63 @@
+package instance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/rocketmq/rocketmq"
+	"github.com/rocketmq/rocketmq/internal/protocol"
+	"github.com/rocketmq/rocketmq/remoting"
+)
+
+// Call sends a request to addr and waits at most the request timeout. An answer
+// that is not a success comes back together with its [rocketmq.BrokerError].
+func (i *Instance) Call(ctx context.Context, addr string, request *remoting.Command) (*remoting.Command, error) {
+	ctx, cancel := context.WithTimeout(ctx, i.RequestTimeout)
+	defer cancel()
+	answer, err := i.Remoting.Invoke(ctx, addr, request)
+	if err != nil {
+		return nil, err
+	}
+	return answer, answer.Err(addr)
+}
+
+// CallMaster is [Instance.Call] to the master of the broker that holds q.
+func (i *Instance) CallMaster(ctx context.Context, q rocketmq.Queue, request *remoting.Command) (*remoting.Command, error) {
+	return i.callBroker(ctx, q, request, func(b protocol.BrokerData) string { return b.Addrs[protocol.MasterID] })
+}
+
+// CallReadable is like [Instance.CallMaster], but asks a replica while there is no master.
+func (i *Instance) CallReadable(ctx context.Context, q rocketmq.Queue, request *remoting.Command) (*remoting.Command, error) {
+	return i.callBroker(ctx, q, request, func(b protocol.BrokerData) string { return b.Addr(protocol.MasterID) })
+}
+
+func (i *Instance) callBroker(ctx context.Context, q rocketmq.Queue, request *remoting.Command, choose func(protocol.BrokerData) string) (*remoting.Command, error) {
+	if len(i.Broker(q.Broker).Addrs) == 0 {
+		if _, err := i.RefreshRoute(ctx, q.Topic); err != nil {
+			return nil, err
+		}
+	}
+	addr := choose(i.Broker(q.Broker))
+	if addr == "" {
+		i.RouteIsStale(q.Topic)
+		return nil, fmt.Errorf("%w: %s has no master", rocketmq.ErrNoBroker, q.Broker)
+	}
+	answer, err := i.Call(ctx, addr, request)
+	if answer == nil && ctx.Err() == nil {
+		i.RouteIsStale(q.Topic)
+	}
+	return answer, err
+}
+
+// IsRefusal reports whether err is a server's answer, rather than the lack of one.
+func IsRefusal(err error) bool {
+	_, ok := errors.AsType[*rocketmq.BrokerError](err)
+	return ok
+}
+
+// HasCode reports whether err is a server's answer with that code.
+func HasCode(err error, code rocketmq.Code) bool {
+	refusal, ok := errors.AsType[*rocketmq.BrokerError](err)
+	return ok && refusal.Code == code
+}
