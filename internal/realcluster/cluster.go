@@ -90,7 +90,7 @@ func (c *Cluster) boot(ctx context.Context) error {
 	if err := c.layOut(); err != nil {
 		return err
 	}
-	// A replica learns its master's address when it first registers, and the proxy creates a topic as it boots.
+	// A replica connects to its master, and the proxy creates a topic as it boots.
 	for _, stage := range [][]*Process{c.nameServers, c.masters, present(c.replica, c.proxy)} {
 		group, ctx := errgroup.WithContext(ctx)
 		for _, p := range stage {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -109,6 +110,8 @@ func (c *Cluster) layOutReplica() (err error) {
 	}
 	s := c.brokerSettings(master, c.replica.port)
 	s["brokerId"], s["brokerRole"] = "1", "SLAVE"
+	// Told where its master is, a replica follows at once instead of after a retry.
+	s["haMasterAddress"] = net.JoinHostPort(loopback, strconv.Itoa(c.masters[0].port+1))
 	return c.replica.configure(s.properties())
 }
 

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"embed"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -100,7 +99,7 @@ func (c *Cluster) startPeerJVM(ctx context.Context) (_ *peerJVM, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(os.CopyFS(home, os.DirFS(classes)), c.writeHome(home, "WARN")); err != nil {
+	if err := c.writeHome(home, "WARN"); err != nil {
 		return nil, err
 	}
 	j := &peerJVM{
@@ -117,7 +116,7 @@ func (c *Cluster) startPeerJVM(ctx context.Context) (_ *peerJVM, err error) {
 
 	// The JVM's own warnings would otherwise go to standard output, among the events.
 	flags := []string{"-Xlog:disable", "-Xlog:all=warning:stderr", "-Drocketmq.client.rebalance.waitInterval=1000", "Peer"}
-	cmd := c.java(home, slices.Concat(quickJVMFlags, flags)...)
+	cmd := c.java(home, classes, slices.Concat(quickJVMFlags, flags)...)
 	cmd.Stderr = log
 	input, err := cmd.StdinPipe()
 	if err != nil {

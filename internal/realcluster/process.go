@@ -173,7 +173,7 @@ func (p *Process) launch() (*child, error) {
 	if p.cluster.cfg.Benchmark {
 		flags = []string{"-XX:+UseG1GC", "-Xms" + p.role.benchmarkHeap, "-Xmx" + p.role.benchmarkHeap}
 	}
-	cmd := p.cluster.java(p.home, slices.Concat(flags, []string{p.role.mainClass, p.role.settingsFlag, settingsFile})...)
+	cmd := p.cluster.java(p.home, p.home, slices.Concat(flags, []string{p.role.mainClass, p.role.settingsFlag, settingsFile})...)
 	log, err := os.Create(p.logPath())
 	if err != nil {
 		return nil, err

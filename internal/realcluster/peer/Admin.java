@@ -1,0 +1,10 @@
+import org.apache.rocketmq.tools.command.MQAdminStartup;
+
+/** mqadmin, without the three idle seconds that its network threads take to end. */
+public final class Admin {
+    public static void main(String[] args) {
+        MQAdminStartup.main(args);
+        System.out.flush();
+        Runtime.getRuntime().halt(0);
+    }
+}
