@@ -12,10 +12,6 @@ import (
 // Admin runs mqadmin with args, for example "topicRoute", "-t", "orders", and returns its standard output.
 // The name servers, credentials and certificates are supplied. Each call starts a JVM, which takes a second or two.
 func (c *Cluster) Admin(ctx context.Context, args ...string) (_ string, err error) {
-	classes, err := c.compilePeer(ctx)
-	if err != nil {
-		return "", err
-	}
 	home, err := os.MkdirTemp(c.dir, "mqadmin-")
 	if err != nil {
 		return "", err
@@ -24,7 +20,7 @@ func (c *Cluster) Admin(ctx context.Context, args ...string) (_ string, err erro
 	if err := c.writeHome(home, "OFF"); err != nil {
 		return "", err
 	}
-	cmd := c.java(home, classes, slices.Concat(quickJVMFlags, []string{"Admin"}, args)...)
+	cmd := c.java(home, slices.Concat(quickJVMFlags, []string{"AdminMain"}, args)...)
 	var stdout, stderr strings.Builder
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	run, err := spawn(cmd)

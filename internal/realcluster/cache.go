@@ -2,6 +2,8 @@ package realcluster
 
 import (
 	"context"
+	"crypto/sha256"
+	"embed"
 	"errors"
 	"fmt"
 	"os"
@@ -11,6 +13,9 @@ import (
 
 	"github.com/gofrs/flock"
 )
+
+//go:embed peer/*.java
+var javaSources embed.FS
 
 func cacheDir(name string) (string, error) {
 	root, err := os.UserCacheDir()
@@ -66,6 +71,37 @@ func fetchJars(ctx context.Context, version Version) (string, error) {
 			return err
 		}
 		return runTool(ctx, dir, "mvn", "--batch-mode", "--quiet", "dependency:copy-dependencies", "-DoutputDirectory="+dir)
+	})
+}
+
+// compileJava returns the folder of our own classes, built against the jars in lib and named after their sources.
+func compileJava(ctx context.Context, version Version, lib string) (string, error) {
+	entries, err := javaSources.ReadDir("peer")
+	if err != nil {
+		return "", err
+	}
+	sources := map[string]string{}
+	digest := sha256.New()
+	for _, entry := range entries {
+		source, err := javaSources.ReadFile("peer/" + entry.Name())
+		if err != nil {
+			return "", err
+		}
+		digest.Write(source)
+		sources[entry.Name()] = string(source)
+	}
+	return cached(ctx, version, fmt.Sprintf("peer-%x", digest.Sum(nil)[:8]), func(dir string) error {
+		args := []string{"-J-XX:TieredStopAtLevel=1", "-encoding", "UTF-8", "-proc:none", "-cp", filepath.Join(lib, "*")}
+		for name, source := range sources {
+			if version == V5 { // ships fastjson 2, which has the same calls under another name
+				source = strings.ReplaceAll(source, "com.alibaba.fastjson.", "com.alibaba.fastjson2.")
+			}
+			if err := os.WriteFile(filepath.Join(dir, name), []byte(source), 0o600); err != nil {
+				return err
+			}
+			args = append(args, name)
+		}
+		return runTool(ctx, dir, "javac", args...)
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -20,11 +21,11 @@ var ErrNoCluster = errors.New("realcluster: NAMESRV_ADDR is not set")
 
 // Cluster is a running cluster. Its methods are safe for concurrent use.
 type Cluster struct {
-	cfg   Config
-	dir   string // holds every file that the cluster's JVMs write
-	lib   string // the cached jars
-	tls   *tls.Config
-	addrs []string
+	cfg       Config
+	dir       string // holds every file that the cluster's JVMs write
+	classPath string
+	tls       *tls.Config
+	addrs     []string
 
 	nameServers []*Process
 	masters     []*Process
@@ -73,11 +74,15 @@ func newCluster(ctx context.Context, cfg Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	classes, err := compileJava(ctx, cfg.Version, lib)
+	if err != nil {
+		return nil, err
+	}
 	dir, err := os.MkdirTemp("", "rocketmq-"+string(cfg.Version)+"-")
 	if err != nil {
 		return nil, err
 	}
-	return &Cluster{cfg: cfg, dir: dir, lib: lib}, nil
+	return &Cluster{cfg: cfg, dir: dir, classPath: filepath.Join(lib, "*") + string(filepath.ListSeparator) + classes}, nil
 }
 
 func (c *Cluster) boot(ctx context.Context) error {

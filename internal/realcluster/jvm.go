@@ -49,9 +49,9 @@ func (c *Cluster) writeHome(home, logLevel string) error {
 	return nil
 }
 
-// java prepares a JVM that keeps its files in home and knows no host but the cluster's. classes is a folder that
-// joins the jars on the class path; args are more JVM flags, the main class and its arguments.
-func (c *Cluster) java(home, classes string, args ...string) *exec.Cmd {
+// java prepares a JVM that keeps its files in home and knows no host but the cluster's.
+// args are more JVM flags, the main class and its arguments.
+func (c *Cluster) java(home string, args ...string) *exec.Cmd {
 	logback := filepath.Join(home, "conf", "logback.xml")
 	cmd := exec.Command("java", slices.Concat([]string{
 		"-XX:-UsePerfData",
@@ -69,7 +69,7 @@ func (c *Cluster) java(home, classes string, args ...string) *exec.Cmd {
 		"-Drocketmq.namesrv.domain=" + loopback,
 		"-Drocketmq.broker.diskSpaceCleanForciblyRatio=0.98",
 		"-Drocketmq.broker.diskSpaceWarningLevelRatio=0.99",
-		"-cp", filepath.Join(c.lib, "*") + string(filepath.ListSeparator) + classes,
+		"-cp", c.classPath,
 	}, c.tlsFlags(), args)...)
 	cmd.Dir = home
 	// The locale decides how Java decodes its arguments.

@@ -35,7 +35,7 @@ var testSettings = settings{
 	"reviveQueueNum":             "1",
 	"reviveInterval":             "500",
 	"reviveScanTime":             "1000",
-	"registerNameServerPeriod":   "10000", // the least that a broker accepts
+	"haSendHeartbeatInterval":    "500", // a replica gets nothing before its first heartbeat
 
 	// On a loaded test machine a broker would otherwise answer "busy" at random.
 	"brokerFastFailureEnable":     "false",
@@ -110,8 +110,11 @@ func (c *Cluster) layOutReplica() (err error) {
 	}
 	s := c.brokerSettings(master, c.replica.port)
 	s["brokerId"], s["brokerRole"] = "1", "SLAVE"
-	// Told where its master is, a replica follows at once instead of after a retry.
-	s["haMasterAddress"] = net.JoinHostPort(loopback, strconv.Itoa(c.masters[0].port+1))
+	if c.cfg.Version == V4 {
+		// Told where its master is, a 4.9 replica follows at once. A 5.x one would never follow: it reads the
+		// setting before its replication client exists.
+		s["haMasterAddress"] = net.JoinHostPort(loopback, strconv.Itoa(c.masters[0].port+1))
+	}
 	return c.replica.configure(s.properties())
 }
 

@@ -2,22 +2,16 @@ package realcluster
 
 import (
 	"context"
-	"crypto/sha256"
-	"embed"
 	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"go.uber.org/atomic"
 )
-
-//go:embed peer/*.java
-var peerSources embed.FS
 
 // command is a line of the peer's input. Op decides which fields count.
 type command struct {
@@ -59,42 +53,7 @@ type peerJVM struct {
 	consumers map[int64]*Consumer
 }
 
-// compilePeer returns the folder of the peer's classes, which is named after their sources.
-func (c *Cluster) compilePeer(ctx context.Context) (string, error) {
-	entries, err := peerSources.ReadDir("peer")
-	if err != nil {
-		return "", err
-	}
-	sources := map[string]string{}
-	digest := sha256.New()
-	for _, entry := range entries {
-		source, err := peerSources.ReadFile("peer/" + entry.Name())
-		if err != nil {
-			return "", err
-		}
-		digest.Write(source)
-		sources[entry.Name()] = string(source)
-	}
-	return cached(ctx, c.cfg.Version, fmt.Sprintf("peer-%x", digest.Sum(nil)[:8]), func(dir string) error {
-		args := []string{"-J-XX:TieredStopAtLevel=1", "-encoding", "UTF-8", "-proc:none", "-cp", filepath.Join(c.lib, "*")}
-		for name, source := range sources {
-			if c.cfg.Version == V5 { // ships fastjson 2, which has the same calls under another name
-				source = strings.ReplaceAll(source, "com.alibaba.fastjson.", "com.alibaba.fastjson2.")
-			}
-			if err := os.WriteFile(filepath.Join(dir, name), []byte(source), 0o600); err != nil {
-				return err
-			}
-			args = append(args, name)
-		}
-		return runTool(ctx, dir, "javac", args...)
-	})
-}
-
 func (c *Cluster) startPeerJVM(ctx context.Context) (_ *peerJVM, err error) {
-	classes, err := c.compilePeer(ctx)
-	if err != nil {
-		return nil, err
-	}
 	home, err := os.MkdirTemp(c.dir, "peer-")
 	if err != nil {
 		return nil, err
@@ -116,7 +75,7 @@ func (c *Cluster) startPeerJVM(ctx context.Context) (_ *peerJVM, err error) {
 
 	// The JVM's own warnings would otherwise go to standard output, among the events.
 	flags := []string{"-Xlog:disable", "-Xlog:all=warning:stderr", "-Drocketmq.client.rebalance.waitInterval=1000", "Peer"}
-	cmd := c.java(home, classes, slices.Concat(quickJVMFlags, flags)...)
+	cmd := c.java(home, slices.Concat(quickJVMFlags, flags)...)
 	cmd.Stderr = log
 	input, err := cmd.StdinPipe()
 	if err != nil {

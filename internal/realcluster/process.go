@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -30,7 +31,7 @@ type role struct {
 
 var (
 	nameServerRole = role{"org.apache.rocketmq.namesrv.NamesrvStartup", "-c", "boot success", "256m"}
-	brokerRole     = role{"org.apache.rocketmq.broker.BrokerStartup", "-c", "boot success", "2g"}
+	brokerRole     = role{"BrokerMain", "-c", "boot success", "2g"}
 	proxyRole      = role{"org.apache.rocketmq.proxy.ProxyStartup", "-pc", "startup successfully", "1g"}
 )
 
@@ -45,6 +46,7 @@ type Process struct {
 
 	mu     sync.Mutex
 	run    *child
+	input  io.Writer
 	booted bool
 	frozen bool
 	closed bool
@@ -132,8 +134,7 @@ func (p *Process) freeze(frozen bool) error {
 }
 
 // Restart boots the server again, first stopping it as Stop does if it still runs. It returns once the server is
-// ready and the brokers that are up are registered at the name servers that are up. For a name server that takes
-// until the brokers' next registration: up to 10 s, or 30 s with Config.Benchmark.
+// ready and the brokers that are up are registered at the name servers that are up.
 func (p *Process) Restart(ctx context.Context) error {
 	if err := p.Stop(ctx); err != nil {
 		return err
@@ -173,14 +174,18 @@ func (p *Process) launch() (*child, error) {
 	if p.cluster.cfg.Benchmark {
 		flags = []string{"-XX:+UseG1GC", "-Xms" + p.role.benchmarkHeap, "-Xmx" + p.role.benchmarkHeap}
 	}
-	cmd := p.cluster.java(p.home, p.home, slices.Concat(flags, []string{p.role.mainClass, p.role.settingsFlag, settingsFile})...)
+	cmd := p.cluster.java(p.home, slices.Concat(flags, []string{p.role.mainClass, p.role.settingsFlag, settingsFile})...)
+	input, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
 	log, err := os.Create(p.logPath())
 	if err != nil {
 		return nil, err
 	}
 	cmd.Stdout, cmd.Stderr = log, log
 	p.run, err = spawn(cmd)
-	p.booted, p.frozen = false, false
+	p.input, p.booted, p.frozen = input, false, false
 	return p.run, errors.Join(err, log.Close())
 }
 
@@ -196,6 +201,14 @@ func (p *Process) checkReady(ctx context.Context) error {
 	p.booted = true
 	p.mu.Unlock()
 	return p.cluster.checkRegistered(ctx)
+}
+
+// register asks a running broker to register at its name servers now.
+func (p *Process) register() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_, err := io.WriteString(p.input, "\n")
+	return err
 }
 
 // up reports whether the server can be expected to answer.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -13,7 +14,8 @@ import (
 	"time"
 )
 
-// checkRegistered fails unless every name server that is up lists every broker that is up.
+// checkRegistered fails unless every name server that is up lists every broker that is up. It prompts a
+// broker that is missing.
 func (c *Cluster) checkRegistered(ctx context.Context) error {
 	brokers := slices.Concat(c.masters, present(c.replica))
 	for _, nameServer := range c.nameServers {
@@ -26,7 +28,7 @@ func (c *Cluster) checkRegistered(ctx context.Context) error {
 		}
 		for _, broker := range brokers {
 			if broker.up() && !bytes.Contains(info, []byte(strconv.Quote(broker.Addr()))) {
-				return fmt.Errorf("%s is not registered at %s", broker.name, nameServer.name)
+				return errors.Join(fmt.Errorf("%s is not registered at %s", broker.name, nameServer.name), broker.register())
 			}
 		}
 	}

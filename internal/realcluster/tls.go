@@ -84,7 +84,7 @@ func issue(template *x509.Certificate, issuer *tls.Certificate) (*tls.Certificat
 // tlsFlags configure a JVM both as a server and as a client, since brokers and the proxy are both.
 func (c *Cluster) tlsFlags() []string {
 	if !c.cfg.TLS {
-		return nil
+		return []string{"-Dtls.server.mode=disabled"} // or each server spends a second on making itself certificates
 	}
 	flags := []string{"-Dtls.enable=true", "-Dtls.server.mode=enforcing", "-Dtls.test.mode.enable=false", "-Dtls.client.authServer=true"}
 	for _, side := range []string{"-Dtls.server.", "-Dtls.client."} {
