@@ -3,6 +3,7 @@
 package client
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"time"
@@ -17,19 +18,20 @@ import (
 type Client instance.Handle
 
 // New returns a client. It checks the options, and connects on first use.
-// Without [WithNameServers] it reads the environment variable NAMESRV_ADDR; if
-// that is empty too, the error is [rocketmq.ErrNoNameServer].
+// Without [WithNameServers], [WithNameServerEndpoint] or [WithResolver] it reads
+// the environment variable NAMESRV_ADDR; if that is empty too, the error is
+// [rocketmq.ErrNoNameServer].
 func New(options ...Option) (*Client, error) {
 	quiet := logrus.New()
 	quiet.SetLevel(logrus.WarnLevel)
-	s := settings{Config: instance.Config{
+	s := settings{
 		Log:               logrus.NewEntry(quiet),
 		RequestTimeout:    3 * time.Second,
 		RouteInterval:     30 * time.Second,
 		HeartbeatInterval: 30 * time.Second,
 		PersistInterval:   10 * time.Second,
 		RebalanceInterval: 20 * time.Second,
-	}}
+	}
 	for _, option := range options {
 		if option == nil {
 			return nil, protocol.Invalid("option", "it is nil")
@@ -43,13 +45,23 @@ func New(options ...Option) (*Client, error) {
 			return nil, fmt.Errorf("without client.WithNameServers, NAMESRV_ADDR is used: %w", err)
 		}
 	}
-	s.Prepare = s.prepare()
-	return (*Client)(instance.NewHandle(s.Config)), nil
+	return (*Client)(instance.NewHandle(instance.Config(s))), nil
 }
 
 // ID returns the id that brokers and RocketMQ's tools show for this client. It
 // is unique, even among processes with the same address and process id.
 func (c *Client) ID() string { return c.inner().ID }
+
+// Check reports whether the client can work, for a readiness probe: a name
+// server answers, and so does at least one master broker, which accepts the
+// credentials. It makes a request to each, and needs no topic.
+func (c *Client) Check(ctx context.Context) error {
+	i, err := instance.Of((*instance.Handle)(c))
+	if err != nil {
+		return err
+	}
+	return i.Check(ctx)
+}
 
 // Close ends the client at once. Roles that are still live fail with
 // [rocketmq.ErrClosed] and neither flush nor commit, so shut them down first.

@@ -17,10 +17,7 @@ import (
 // Option is a setting for [New].
 type Option func(*settings) error
 
-type settings struct {
-	instance.Config
-	credentials *remoting.Credentials
-}
+type settings instance.Config
 
 // WithLogger sends the client's log to the application's logrus or slog
 // logger. By default only warnings are written, to standard error.

@@ -68,7 +68,12 @@ func (c *Conn) Oneway(ctx context.Context, request *Command) error {
 	case <-written:
 		return nil
 	case <-c.ended:
-		return c.cause
+		select {
+		case <-written: // a peer may hang up as soon as it has read the request
+			return nil
+		default:
+			return c.cause
+		}
 	case <-ctx.Done():
 		return fmt.Errorf("remoting: writing to %s: %w", c.addr, ctx.Err())
 	}

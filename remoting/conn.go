@@ -3,6 +3,7 @@ package remoting
 import (
 	"bufio"
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -40,6 +41,9 @@ type ConnConfig struct {
 	// Prepare may add fields to each outgoing request, to sign it for instance.
 	// It gets a copy and runs on the caller's goroutine.
 	Prepare func(request *Command) error
+	// OnRefusal sees each answer that is not a success, before its caller does.
+	// It runs on the read loop and must not block.
+	OnRefusal func(answer *Command)
 	// OnClose is called once, when the connection has ended and failed its calls.
 	OnClose func(conn *Conn, cause error)
 	// StallTimeout closes a connection whose peer accepts no bytes for this
@@ -117,9 +121,14 @@ func (c *Conn) end(cause error) {
 		close(c.ended)
 	}
 	c.mu.Unlock()
-	if first {
-		_ = c.socket.Close()
+	if !first {
+		return
 	}
+	socket := c.socket
+	if secured, ok := socket.(*tls.Conn); ok {
+		socket = secured.NetConn() // TLS would wait 5 s to say goodbye to a peer that does not read
+	}
+	_ = socket.Close()
 }
 
 func (c *Conn) lose(err error) { c.end(fmt.Errorf("%w: %s: %w", ErrConnLost, c.addr, err)) }
@@ -134,6 +143,9 @@ func (c *Conn) readLoop() {
 		}
 		switch {
 		case command.IsResponse():
+			if command.Status() != rocketmq.CodeSuccess && c.config.OnRefusal != nil {
+				c.config.OnRefusal(command)
+			}
 			c.finish(command.Opaque, command, nil)
 		case c.config.Handler != nil:
 			c.config.Handler(c, command)

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 )
 
 // MaxFrameSize is the largest frame that is sent or read, and the servers' own limit.
@@ -30,7 +29,7 @@ func AppendFrame(dst []byte, c *Command) ([]byte, error) {
 	start := len(dst)
 	dst = append(dst, 0, 0, 0, 0, 0, 0, 0, 0)
 	marker := uint32(markerBinary)
-	if c.Encoding == JSON || c.Code > math.MaxInt16 {
+	if c.Encoding == JSON || c.Code != int32(int16(c.Code)) {
 		marker, dst = markerJSON, appendJSONHeader(dst, c)
 	} else {
 		dst = appendBinaryHeader(dst, c)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 )
 
 // Credentials identify a client to a cluster that has ACL switched on. With
@@ -17,6 +18,8 @@ type Credentials struct {
 	SecretKey string
 	// SecurityToken goes with temporary credentials.
 	SecurityToken string
+	// Expires is when temporary credentials lapse, if that is known. It is not sent.
+	Expires time.Time
 }
 
 // Format prints the access key alone, whatever the verb, to keep secrets out of logs.

@@ -13,6 +13,9 @@ import (
 // Call sends a request to addr and waits at most the request timeout. An answer
 // that is not a success comes back together with its [rocketmq.BrokerError].
 func (i *Instance) Call(ctx context.Context, addr string, request *remoting.Command) (*remoting.Command, error) {
+	if err := i.awaitCredentials(ctx); err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, i.RequestTimeout)
 	defer cancel()
 	answer, err := i.Remoting.Invoke(ctx, addr, request)

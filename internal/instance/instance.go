@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
+	"go.uber.org/atomic"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/rocketmq/rocketmq"
@@ -25,12 +26,14 @@ type Config struct {
 	Resolve      func(ctx context.Context) ([]string, error)
 	InstanceName string
 	Namespace    protocol.Namespace
-	// Prepare adds what every request needs, such as a signature. It may be nil.
-	Prepare func(request *remoting.Command) error
-	TLS     *tls.Config
-	Dial    remoting.DialFunc
-	Log     *logrus.Entry
-	OnError func(error)
+	// Tenant is RocketMQ 5's namespace, which travels beside the names.
+	Tenant string
+	// Credentials returns what requests are signed with. It may be nil.
+	Credentials func(ctx context.Context) (remoting.Credentials, error)
+	TLS         *tls.Config
+	Dial        remoting.DialFunc
+	Log         *logrus.Entry
+	OnError     func(error)
 
 	RequestTimeout    time.Duration
 	RouteInterval     time.Duration
@@ -50,10 +53,13 @@ type Instance struct {
 	life    context.Context
 	endLife context.CancelCauseFunc
 
-	nameServers nameServers
-	routes      routeTable
-	troubles    chan error
-	serving     *semaphore.Weighted
+	nameServers         *source[[]string]
+	preferredNameServer atomic.String                 // the one that answered last
+	credentials         *source[remoting.Credentials] // nil if requests are not signed
+
+	routes   routeTable
+	troubles chan error
+	serving  *semaphore.Weighted
 
 	mu          sync.Mutex
 	memberships []*Membership
@@ -77,8 +83,17 @@ func NewHandle(config Config) *Handle {
 	}
 	i.Log = i.Log.WithField("client", i.ID)
 	i.life, i.endLife = context.WithCancelCause(context.Background())
+	i.nameServers = newSource(i, "name servers", i.resolve)
+	conns := remoting.ConnConfig{Handler: i.serve}
+	if config.Credentials != nil {
+		i.credentials = newSource(i, "credentials", i.fetchCredentials)
+		conns.OnRefusal = i.noteRefusal
+	}
+	if config.Credentials != nil || config.Tenant != "" {
+		conns.Prepare = i.prepare
+	}
 	i.Remoting = remoting.NewClient(remoting.Config{
-		ConnConfig:  remoting.ConnConfig{Handler: i.serve, Prepare: config.Prepare},
+		ConnConfig:  conns,
 		Dial:        config.Dial,
 		TLS:         config.TLS,
 		DialTimeout: config.RequestTimeout,

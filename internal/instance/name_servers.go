@@ -16,52 +16,29 @@ import (
 // hedgeDelay is how long one name server has before the next is asked as well.
 const hedgeDelay = 300 * time.Millisecond
 
-type nameServers struct {
-	mu         sync.Mutex
-	addrs      []string
-	resolvedAt time.Time
-	preferred  string // the one that answered last
-}
-
 // NameServers returns the name servers, the most promising first. The last
 // list that the resolver gave outlives its failures.
 func (i *Instance) NameServers(ctx context.Context) ([]string, error) {
-	ns := &i.nameServers
-	ns.mu.Lock()
-	addrs, preferred := ns.addrs, ns.preferred
-	due := len(addrs) == 0 || time.Since(ns.resolvedAt) >= i.RouteInterval
-	if due {
-		ns.resolvedAt = time.Now()
+	// Routes come from here, so no send or pull is built before it can be signed.
+	if err := i.awaitCredentials(ctx); err != nil {
+		return nil, err
 	}
-	ns.mu.Unlock()
-
-	if due {
-		fresh, err := i.resolve(ctx)
-		switch {
-		case err == nil:
-			ns.mu.Lock()
-			ns.addrs, addrs = fresh, fresh
-			ns.mu.Unlock()
-		case len(addrs) == 0:
-			return nil, err
-		default:
-			i.ReportUnlessDone(ctx, err)
-		}
+	addrs, err := i.nameServers.get(ctx)
+	if errors.Is(err, rocketmq.ErrClosed) {
+		return nil, err
+	} else if err != nil {
+		return nil, fmt.Errorf("%w: %w", rocketmq.ErrNoNameServer, err)
 	}
-	first := max(slices.Index(addrs, preferred), 0)
+	first := max(slices.Index(addrs, i.preferredNameServer.Load()), 0)
 	return slices.Concat(addrs[first:], addrs[:first]), nil
 }
 
-func (i *Instance) resolve(ctx context.Context) (addrs []string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, i.RequestTimeout)
-	defer cancel()
-	if err := Guard(func() error { addrs, err = i.Resolve(ctx); return err }); err != nil {
-		return nil, fmt.Errorf("%w: %w", rocketmq.ErrNoNameServer, err)
+func (i *Instance) resolve(ctx context.Context) ([]string, time.Duration, error) {
+	addrs, err := i.Resolve(ctx)
+	if err == nil && len(addrs) == 0 {
+		err = errors.New("the resolver found none")
 	}
-	if len(addrs) == 0 {
-		return nil, fmt.Errorf("%w: the resolver found none", rocketmq.ErrNoNameServer)
-	}
-	return addrs, nil
+	return addrs, i.RouteInterval, err
 }
 
 // CallNameServer returns the first successful answer of any name server. A
@@ -107,12 +84,12 @@ func (i *Instance) CallNameServer(ctx context.Context, request *remoting.Command
 		case o := <-outcomes:
 			heard++
 			if o.err == nil {
-				i.nameServers.prefer(o.addr)
+				i.preferredNameServer.Store(o.addr)
 				return o.answer, nil
 			}
 			if failures = append(failures, o.err); refusal == nil && IsRefusal(o.err) {
 				refusal = o.err
-				i.nameServers.prefer(o.addr)
+				i.preferredNameServer.Store(o.addr)
 			}
 		case <-impatient:
 			if allAsked {
@@ -125,19 +102,6 @@ func (i *Instance) CallNameServer(ctx context.Context, request *remoting.Command
 	}
 	i.nameServers.expire()
 	return nil, fmt.Errorf("rocketmq: no name server answered: %w", errors.Join(failures...))
-}
-
-func (ns *nameServers) prefer(addr string) {
-	ns.mu.Lock()
-	defer ns.mu.Unlock()
-	ns.preferred = addr
-}
-
-// expire makes the next lookup ask the resolver again.
-func (ns *nameServers) expire() {
-	ns.mu.Lock()
-	defer ns.mu.Unlock()
-	ns.resolvedAt = time.Time{}
 }
 
 // ClusterInfo asks a name server for every broker that it knows.

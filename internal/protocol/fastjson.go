@@ -14,6 +14,8 @@ import (
 // MaxJSONDepth is how deep a body may nest. RocketMQ's own reach about 6.
 const MaxJSONDepth = 64
 
+var errNoValue = errors.New("a key has no value")
+
 // Unmarshal decodes a body in the servers' JSON dialect, in which a map's keys
 // may be bare numbers or whole objects.
 func Unmarshal[T any](body []byte) (value T, err error) {
@@ -58,8 +60,14 @@ func quoteKeys(in []byte) ([]byte, error) {
 			if len(open) == 0 {
 				return nil, errors.New("unbalanced brackets")
 			}
+			if keyStart >= 0 && len(open) == keyDepth {
+				return nil, errNoValue
+			}
 			open = open[:len(open)-1]
 		case ',':
+			if keyStart >= 0 && len(open) == keyDepth {
+				return nil, errNoValue
+			}
 			wantKey = len(open) > 0 && open[len(open)-1] == '{'
 		case ':':
 			if keyStart >= 0 && len(open) == keyDepth {

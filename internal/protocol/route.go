@@ -100,7 +100,7 @@ func ParseRoute(topic string, body []byte) (*Route, error) {
 			add(&r.Writable, q.Broker, q.WriteQueues)
 		}
 	}
-	for entry := range strings.FieldsFuncSeq(data.OrderConf, func(c rune) bool { return c == ';' }) {
+	for entry := range strings.FieldsFuncSeq(strings.TrimSpace(data.OrderConf), func(c rune) bool { return c == ';' }) {
 		broker, number, _ := strings.Cut(entry, ":")
 		count, parseErr := strconv.Atoi(strings.TrimSpace(number))
 		if parseErr != nil {

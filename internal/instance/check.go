@@ -1,0 +1,50 @@
+package instance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"go.uber.org/atomic"
+
+	"github.com/rocketmq/rocketmq"
+	"github.com/rocketmq/rocketmq/internal/protocol"
+)
+
+// Check succeeds as soon as one master broker accepts a request. Sends steer
+// around the others, so a client is of use without them.
+func (i *Instance) Check(ctx context.Context) error {
+	cluster, err := i.ClusterInfo(ctx)
+	if err != nil {
+		return err
+	}
+	var masters []string
+	for _, broker := range cluster.Brokers {
+		if addr := broker.Addrs[protocol.MasterID]; addr != "" {
+			masters = append(masters, addr)
+		}
+	}
+	if len(masters) == 0 {
+		return fmt.Errorf("%w: the name server knows no master", rocketmq.ErrNoBroker)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// A heartbeat without groups changes nothing and needs no permission but valid credentials.
+	probe := protocol.Heartbeat{ClientID: i.ID}.Command()
+	var accepted atomic.Bool
+	err = Each(masters, func(_ int, addr string) error {
+		_, err := i.Call(ctx, addr, probe)
+		if err == nil {
+			accepted.Store(true)
+			cancel()
+		}
+		return err
+	})
+	switch {
+	case accepted.Load():
+		return nil
+	case errors.Is(err, rocketmq.ErrAccessDenied):
+		return err
+	}
+	return fmt.Errorf("%w: %w", rocketmq.ErrNoBroker, err)
+}
