@@ -158,7 +158,7 @@ func batch(entries []byte, pairs ...string) *remoting.Command {
 }
 
 func pull(offset int64, tags string) protocol.Pull {
-	return protocol.Pull{Group: group, Queue: queue, Offset: offset, Count: 1000, Subscription: &protocol.Subscription{Type: protocol.ExpressionTag, Expression: tags}}
+	return protocol.Pull{Group: group, Queue: queue, Offset: offset, Count: 100, Subscription: &protocol.Subscription{Type: protocol.ExpressionTag, Expression: tags}}
 }
 
 func (p *peer) records(answer *remoting.Command) []rocketmq.Record {
