@@ -1,0 +1,163 @@
+// Package admin inspects and changes a cluster: its topics, groups, offsets and
+// stored messages.
+//
+//	a := admin.New(c)
+//	err := a.CreateTopic(ctx, "orders", admin.WithQueues(8))
+//
+// RocketMQ keeps these on each broker separately, so most calls ask several
+// brokers side by side. If any of them fails, the error is a [PartialError],
+// and a call that reads also returns what the others said.
+//
+// Names are those that the application uses: the client's namespace is added on
+// the way out and removed on the way in. What a broker's version or the proxy
+// cannot do gives an error that matches [rocketmq.ErrUnsupported].
+package admin
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rocketmq/rocketmq"
+	"github.com/rocketmq/rocketmq/client"
+	"github.com/rocketmq/rocketmq/internal/instance"
+	"github.com/rocketmq/rocketmq/internal/protocol"
+	"github.com/rocketmq/rocketmq/remoting"
+)
+
+// Admin administers the cluster of one client. It is safe for concurrent use,
+// and has nothing to start or shut down.
+type Admin struct{ handle *instance.Handle }
+
+// New returns an admin that uses c's connections, credentials and namespace.
+func New(c *client.Client) *Admin { return &Admin{(*instance.Handle)(c)} }
+
+// cluster is the inner side of an [Admin]. Its methods take and return the
+// names that the brokers know.
+type cluster struct{ *instance.Instance }
+
+func (a *Admin) open() (cluster, error) {
+	inst, err := instance.Of(a.handle)
+	return cluster{inst}, err
+}
+
+// openTopic also returns the topic's name at the cluster.
+func (a *Admin) openTopic(topic string) (cluster, string, error) {
+	c, err := a.open()
+	if err != nil {
+		return c, "", err
+	}
+	topic = c.Namespace.Wrap(topic)
+	return c, topic, protocol.CheckTopic(topic)
+}
+
+// openGroup also returns the group's name at the cluster.
+func (a *Admin) openGroup(group string) (cluster, string, error) {
+	c, err := a.open()
+	if err != nil {
+		return c, "", err
+	}
+	group = c.Namespace.Wrap(group)
+	return c, group, protocol.CheckGroup(group)
+}
+
+// route bypasses the client's table, which would keep refreshing every topic
+// that was ever looked at.
+func (c cluster) route(ctx context.Context, topic string) (*protocol.Route, error) {
+	answer, err := c.CallNameServer(ctx, protocol.RouteRequest(topic))
+	if err != nil {
+		return nil, fmt.Errorf("admin: route of %s: %w", c.Namespace.Strip(topic), err)
+	}
+	return protocol.ParseRoute(topic, answer.Body)
+}
+
+// master is the broker of a replica group that takes changes.
+type master struct {
+	cluster
+	protocol.BrokerData
+}
+
+func (m master) addr() string { return m.Addrs[protocol.MasterID] }
+
+func (m master) call(ctx context.Context, request *remoting.Command) (*remoting.Command, error) {
+	if m.addr() == "" {
+		return nil, fmt.Errorf("%w: the name server knows no master of %s", rocketmq.ErrNoBroker, m.Name)
+	}
+	return m.Call(ctx, m.addr(), request)
+}
+
+// ask returns the JSON body of the master's answer.
+func ask[Body any](ctx context.Context, m master, request *remoting.Command) (body Body, err error) {
+	answer, err := m.call(ctx, request)
+	if err != nil {
+		return body, err
+	}
+	return protocol.Unmarshal[Body](answer.Body)
+}
+
+// gather runs f on the brokers side by side. It returns the results of those
+// that succeeded by broker name, and a [PartialError] if any failed.
+func gather[Result any](c cluster, op string, brokers []protocol.BrokerData, f func(master) (Result, error)) (map[string]Result, error) {
+	var mu sync.Mutex
+	results := make(map[string]Result)
+	outcome := PartialError{op: op}
+	_ = instance.Each(brokers, func(_ int, b protocol.BrokerData) error {
+		result, err := f(master{c, b})
+		mu.Lock()
+		defer mu.Unlock()
+		if outcome.record(b.Name, err); err == nil {
+			results[b.Name] = result
+		}
+		return nil
+	})
+	return results, outcome.orNil()
+}
+
+// each is [gather] for work that has no result.
+func (c cluster) each(op string, brokers []protocol.BrokerData, f func(master) error) error {
+	_, err := gather(c, op, brokers, func(m master) (struct{}, error) { return struct{}{}, f(m) })
+	return err
+}
+
+// tell sends one request to every broker.
+func (c cluster) tell(ctx context.Context, op string, brokers []protocol.BrokerData, request *remoting.Command) error {
+	return c.each(op, brokers, func(m master) error {
+		_, err := m.call(ctx, request)
+		return err
+	})
+}
+
+// callAll sends the requests side by side.
+func (m master) callAll(ctx context.Context, requests []*remoting.Command) error {
+	return forAll(ctx, requests, func(ctx context.Context, _ int, request *remoting.Command) error {
+		_, err := m.call(ctx, request)
+		return err
+	})
+}
+
+// forAll runs f for the items side by side, and gives up at the first failure:
+// a broker that is down should cost one timeout, not one for each of its queues.
+func forAll[Item any](ctx context.Context, items []Item, f func(ctx context.Context, index int, item Item) error) error {
+	const inFlight = 32
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(inFlight)
+	for index, item := range items {
+		group.Go(func() error { return f(ctx, index, item) })
+	}
+	return group.Wait()
+}
+
+// queuesOf returns the master's queues in a route, whatever the topic's permission.
+func (m master) queuesOf(topic string, route *protocol.Route) (queues []rocketmq.Queue) {
+	for _, data := range route.Data.Queues {
+		if data.Broker != m.Name {
+			continue
+		}
+		for id := range min(data.ReadQueues, maxQueues) {
+			queues = append(queues, rocketmq.Queue{Topic: topic, Broker: m.Name, ID: id})
+		}
+	}
+	return queues
+}
