@@ -260,3 +260,18 @@ func (p *Puller) fail(err error) {
 		}
 	}
 }
+
+// LateReset returns the offset of a reset that arrived after Run had ended.
+func (p *Puller) LateReset() (offset int64, reset bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, a := range p.inbox {
+		if a.err != nil {
+			continue
+		}
+		if answer, err := protocol.ParsePull(a.answer, a.addr); err == nil && answer.Reset {
+			offset, reset = answer.Next, true
+		}
+	}
+	return offset, reset
+}

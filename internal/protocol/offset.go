@@ -39,3 +39,16 @@ func SearchOffsetRequest(q rocketmq.Queue, t time.Time) *remoting.Command {
 
 // ParseOffset reads the answer to any of the requests for an offset.
 func ParseOffset(answer *remoting.Command) (int64, error) { return answer.Fields.Int("offset") }
+
+// GroupProgressRequest asks a broker for a group's offsets in every topic for which it has any.
+func GroupProgressRequest(group, broker string) *remoting.Command {
+	c := &remoting.Command{Code: ReqConsumeStats}
+	c.Fields.Add("consumerGroup", group)
+	c.Fields.Add("bname", broker)
+	return c
+}
+
+// GroupProgress is the body of the answer to [GroupProgressRequest].
+type GroupProgress struct {
+	Queues QueueMap[struct{}] `json:"offsetTable"`
+}

@@ -1,0 +1,49 @@
+package consumer
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rocketmq/rocketmq"
+	"github.com/rocketmq/rocketmq/internal/instance"
+)
+
+// QueueLag is how far a consumer is behind in one queue.
+type QueueLag struct {
+	Queue rocketmq.Queue
+	// Offset is that of the oldest unfinished message, and End that of the next to be sent.
+	Offset, End int64
+}
+
+// Messages returns the distance to the queue's end.
+func (l QueueLag) Messages() int64 { return max(l.End-l.Offset, 0) }
+
+// lag asks the brokers for the ends, since a paused queue learns nothing from pulls.
+func (m *member) lag(ctx context.Context) ([]QueueLag, error) {
+	if err := m.check(); err != nil {
+		return nil, err
+	}
+	var lags []QueueLag
+	for _, o := range m.ownersOf("") {
+		if pq := o.current.Load(); pq != nil {
+			lags = append(lags, QueueLag{Queue: pq.queue, Offset: pq.commitOffset()})
+		}
+	}
+	err := instance.Each(lags, func(index int, lag QueueLag) (err error) {
+		if lags[index].End, err = m.instance.MaxOffset(ctx, m.clusterQueue(lag.Queue)); err != nil {
+			lags[index].End = -1
+		}
+		return err
+	})
+	return slices.DeleteFunc(lags, func(lag QueueLag) bool { return lag.End < 0 }), err
+}
+
+// ownedQueues lists the queues that are not being given up.
+func (m *member) ownedQueues() (queues []rocketmq.Queue) {
+	for _, o := range m.ownersOf("") {
+		if o.owned.Err() == nil {
+			queues = append(queues, m.appQueue(o.queue))
+		}
+	}
+	return queues
+}

@@ -1,0 +1,227 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rocketmq/rocketmq"
+	"github.com/rocketmq/rocketmq/internal/instance"
+	"github.com/rocketmq/rocketmq/internal/protocol"
+)
+
+const (
+	// retryTopicWatch is how long the retry topic's route is looked for after a
+	// broker should have created it.
+	retryTopicWatch = 30 * time.Second
+	// absenceGrace is how long the queues of a broker that has left the route
+	// are kept. If it was only restarting, they go on without repeating anything.
+	absenceGrace = time.Minute
+)
+
+// Rebalance takes the queues that are this member's share and releases the others.
+func (m *member) Rebalance(ctx context.Context) (settled bool) {
+	m.rebalancing.Lock()
+	defer m.rebalancing.Unlock()
+	if m.check() != nil {
+		return true
+	}
+	settled = true
+	membersByAddr := make(map[string][]string)
+	for _, s := range m.subscribed() {
+		if s.Topic == protocol.RetryTopic(m.group) && !m.findRetryTopic(ctx) {
+			settled = false
+		}
+		if err := m.rebalanceTopic(ctx, s, membersByAddr); err != nil {
+			m.instance.ReportUnlessDone(ctx, fmt.Errorf("rocketmq: rebalancing %s: %w", m.group, err))
+			settled = false
+		}
+	}
+	return settled
+}
+
+func (m *member) rebalanceTopic(ctx context.Context, s *subscription, membersByAddr map[string][]string) error {
+	if s.Topic == protocol.RetryTopic(m.group) && m.instance.CachedRoute(s.Topic) == nil {
+		return nil
+	}
+	route, err := m.instance.Route(ctx, s.Topic)
+	if err != nil {
+		return err
+	}
+	if s.assigned != nil {
+		m.own(s, route, s.assigned, false)
+		return nil
+	}
+	if m.settings.broadcast {
+		m.own(s, route, route.Readable, false)
+		return nil
+	}
+	members, err := m.fetchMembers(ctx, route, membersByAddr)
+	if err != nil {
+		return err
+	}
+	var share []rocketmq.Queue
+	if err := instance.Guard(func() error {
+		share = m.settings.allocation(m.instance.ID, slices.Clone(members), slices.Clone(route.Readable))
+		return nil
+	}); err != nil {
+		return err
+	}
+	m.freeLocksOfDeparted(route, m.seenMembers[s.Topic], members)
+	m.seenMembers[s.Topic] = members
+	m.own(s, route, share, len(members) > 1)
+	return nil
+}
+
+// fetchMembers asks the first broker of a route that answers, so that all
+// members work from the same list.
+func (m *member) fetchMembers(ctx context.Context, route *protocol.Route, known map[string][]string) (members []string, err error) {
+	err = rocketmq.ErrNoBroker
+	for _, broker := range route.Brokers {
+		addr := broker.Addr(protocol.MasterID)
+		if members, asked := known[addr]; asked {
+			if members == nil {
+				continue
+			}
+			return members, nil
+		}
+		known[addr] = nil
+		answer, callErr := m.instance.Call(ctx, addr, protocol.MembersRequest(m.group))
+		if err = callErr; err == nil {
+			members, err = protocol.ParseMembers(answer.Body)
+		}
+		if err == nil && slices.Contains(members, m.instance.ID) {
+			known[addr] = members
+			return members, nil
+		}
+		if answer != nil {
+			// The broker has forgotten this member, or has yet to hear of it.
+			m.membership.Changed()
+			err = errors.Join(fmt.Errorf("%s does not list this member", broker.Name), err)
+		}
+	}
+	return nil, err
+}
+
+// own makes share the queues that the member owns in one topic. contested says
+// that another member may still be draining them.
+func (m *member) own(s *subscription, route *protocol.Route, share []rocketmq.Queue, contested bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.phase != running {
+		return
+	}
+	wanted := make(map[rocketmq.Queue]bool, len(share))
+	for _, q := range share {
+		if q.Topic != s.Topic {
+			continue
+		}
+		wanted[q] = true
+		// An owner that is still leaving asks for a rebalance when it is done.
+		if m.owners[q] == nil {
+			m.owners[q] = m.newQueueOwner(q, s)
+			m.instance.Go(m.owners[q].run)
+		}
+		m.owners[q].contested.Store(contested)
+	}
+	for q, o := range m.owners {
+		if q.Topic != s.Topic {
+			continue
+		}
+		if wanted[q] || len(route.Broker(q.Broker).Addrs) > 0 {
+			o.absentSince = time.Time{}
+		} else if o.absentSince.IsZero() {
+			o.absentSince = time.Now()
+		}
+		if !wanted[q] && time.Since(o.absentSince) > absenceGrace {
+			o.release(nil)
+		}
+	}
+}
+
+// ownersOf returns the owners of a topic's queues, or all for "", in queue order.
+func (m *member) ownersOf(topic string) (owners []*queueOwner) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for q, o := range m.owners {
+		if topic == "" || q.Topic == topic {
+			owners = append(owners, o)
+		}
+	}
+	slices.SortFunc(owners, func(a, b *queueOwner) int { return a.queue.Compare(b.queue) })
+	return owners
+}
+
+// releaseAndWait gives queues up, draining them until drain ends.
+func (m *member) releaseAndWait(drain context.Context, owners []*queueOwner) error {
+	for _, o := range owners {
+		o.release(drain)
+	}
+	// After the drain an owner only commits and unlocks, unless a hook blocks it.
+	abandon, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	defer context.AfterFunc(drain, func() {
+		instance.Sleep(abandon, 3*m.instance.RequestTimeout)
+		cancel()
+	})()
+	var errs []error
+	for _, o := range owners {
+		select {
+		case <-o.done:
+			errs = append(errs, o.err)
+		case <-abandon.Done():
+			errs = append(errs, fmt.Errorf("%w: a hook or the offset store is still busy with %s", ErrNotDrained, o.queue))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// expectRetryTopic says that a broker has just created the retry topic, or should have.
+func (m *member) expectRetryTopic() {
+	m.retryExpected.Store(time.Now().Add(retryTopicWatch))
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.membership != nil {
+		m.membership.Rebalance()
+	}
+}
+
+// findRetryTopic refreshes the retry topic's route while it lacks one of the
+// consumer's brokers, and reports whether the search is over.
+func (m *member) findRetryTopic(ctx context.Context) bool {
+	topic := protocol.RetryTopic(m.group)
+	complete := func() bool {
+		retry := m.instance.CachedRoute(topic)
+		return !slices.ContainsFunc(m.Topics(), func(subscribed string) bool {
+			route := m.instance.CachedRoute(subscribed)
+			return route != nil && slices.ContainsFunc(route.Brokers, func(b protocol.BrokerData) bool {
+				return retry == nil || len(retry.Broker(b.Name).Addrs) == 0
+			})
+		})
+	}
+	if complete() {
+		return true
+	}
+	_, _ = m.instance.RefreshRoute(ctx, topic)
+	return complete() || time.Now().After(m.retryExpected.Load())
+}
+
+// PersistOffsets is for the instance.
+func (m *member) PersistOffsets() {
+	for _, o := range m.ownersOf("") {
+		o.commitNow.Raise()
+	}
+}
+
+// Reconnected is for the instance. A broker that was killed has also forgotten
+// the last few seconds of commits.
+func (m *member) Reconnected() {
+	m.retryExpected.Store(time.Now().Add(retryTopicWatch))
+	m.renewLocks.Raise()
+	for _, o := range m.ownersOf("") {
+		o.recommit.Store(true)
+		o.commitSoon.Raise()
+	}
+}
