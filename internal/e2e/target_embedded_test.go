@@ -1,0 +1,5 @@
+//go:build !real
+
+package e2e
+
+const useReal = false
