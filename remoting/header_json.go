@@ -2,6 +2,7 @@ package remoting
 
 import (
 	"cmp"
+	"errors"
 
 	"github.com/go-faster/jx"
 )
@@ -40,7 +41,7 @@ func parseJSONHeader(header []byte, c *Command) error {
 	d := jx.GetDecoder()
 	defer jx.PutDecoder(d)
 	d.ResetBytes(header)
-	return d.ObjBytes(func(d *jx.Decoder, key []byte) (err error) {
+	err := d.ObjBytes(func(d *jx.Decoder, key []byte) (err error) {
 		if d.Next() == jx.Null {
 			return d.Null()
 		}
@@ -62,6 +63,11 @@ func parseJSONHeader(header []byte, c *Command) error {
 		}
 		return err
 	})
+	// The decoder wraps its error once for each level of nesting, up to 10,000.
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err
 }
 
 func parseJSONFields(d *jx.Decoder, fields *Fields) error {

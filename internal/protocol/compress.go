@@ -134,6 +134,9 @@ func (codec Codec) Decompress(body []byte) ([]byte, error) {
 	if codec == Uncompressed {
 		return body, nil
 	}
+	if len(body) == 0 { // LZ4 and zstd would take it for a stream of no frames
+		return nil, fmt.Errorf("rocketmq: decompressing a body: %w", io.ErrUnexpectedEOF)
+	}
 	c := coderPool.Get().(*coders)
 	defer c.release()
 	c.source.Reset(body)

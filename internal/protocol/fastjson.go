@@ -42,7 +42,7 @@ func quoteKeys(in []byte) ([]byte, error) {
 			out = append(out, c)
 			continue
 		}
-		if wantKey && keyStart < 0 && c != '"' && c != '}' {
+		if wantKey && keyStart < 0 && c != '"' && c != '}' && c != ':' {
 			keyStart, keyDepth = len(out), len(open)
 		}
 		wantKey = false

@@ -81,6 +81,7 @@ func ParseRoute(topic string, body []byte) (*Route, error) {
 	}
 	slices.SortFunc(data.Brokers, func(a, b BrokerData) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(data.Queues, func(a, b QueueData) int { return cmp.Compare(a.Broker, b.Broker) })
+	data.OrderConf = strings.TrimSpace(data.OrderConf)
 	r := &Route{Brokers: data.Brokers, Data: data}
 
 	add := func(queues *[]rocketmq.Queue, broker string, count int) {
@@ -100,7 +101,7 @@ func ParseRoute(topic string, body []byte) (*Route, error) {
 			add(&r.Writable, q.Broker, q.WriteQueues)
 		}
 	}
-	for entry := range strings.FieldsFuncSeq(strings.TrimSpace(data.OrderConf), func(c rune) bool { return c == ';' }) {
+	for entry := range strings.FieldsFuncSeq(data.OrderConf, func(c rune) bool { return c == ';' }) {
 		broker, number, _ := strings.Cut(entry, ":")
 		count, parseErr := strconv.Atoi(strings.TrimSpace(number))
 		if parseErr != nil {
