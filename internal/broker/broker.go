@@ -21,18 +21,29 @@ type Broker struct {
 	logEnd       int64
 	offsets      map[groupQueue]int64
 	resets       map[groupQueue]int64 // offsets that the next pull is told to move to
-	delayed      map[*entry]*timer
 	backlogIsOld bool
+
+	waiting    map[*entry]*timer // delayed, timer and half messages
+	recallable map[string]*entry // timer messages by recall handle
+
+	modes         map[groupTopic]requestMode
+	leases        map[lease]*timer
+	orderedLeases map[groupQueue]*orderedLease
+	pops          int
 }
 
 func newBroker(c *Cluster, name string) *Broker {
 	b := &Broker{
-		topics:       map[string]*topicConfig{},
-		groupConfigs: map[string]*groupConfig{},
-		queues:       map[queueKey]*queue{},
-		offsets:      map[groupQueue]int64{},
-		resets:       map[groupQueue]int64{},
-		delayed:      map[*entry]*timer{},
+		topics:        map[string]*topicConfig{},
+		groupConfigs:  map[string]*groupConfig{},
+		queues:        map[queueKey]*queue{},
+		offsets:       map[groupQueue]int64{},
+		resets:        map[groupQueue]int64{},
+		waiting:       map[*entry]*timer{},
+		recallable:    map[string]*entry{},
+		modes:         map[groupTopic]requestMode{},
+		leases:        map[lease]*timer{},
+		orderedLeases: map[groupQueue]*orderedLease{},
 	}
 	b.Server = &Server{cluster: c, name: name, broker: b}
 	b.addSystemTopics()
@@ -53,6 +64,13 @@ type handler struct {
 	// needs lists the header fields that must be present.
 	needs string
 }
+
+// Requests that only operators' tools make.
+const (
+	reqGroupStatus = 223
+	reqTopicConfig = 351
+	reqGroupConfig = 352
+)
 
 const (
 	needsSendV1 = "producerGroup topic defaultTopic defaultTopicQueueNums queueId sysFlag bornTimestamp flag"
@@ -79,11 +97,38 @@ var handlers = map[int32]handler{
 	protocol.ReqCreateTopic:   {(*Broker).createTopic, "topic defaultTopic readQueueNums writeQueueNums perm topicFilterType order"},
 	protocol.ReqBrokerRuntime: {(*Broker).runtimeInfo, ""},
 	protocol.ReqCheckFilter:   {withBody((*Broker).checkFilter), ""},
+
+	protocol.ReqEndTransaction:   {(*Broker).endTransaction, "producerGroup tranStateTableOffset commitLogOffset commitOrRollback msgId"},
+	protocol.ReqReplyV1:          {(*Broker).sendReply, needsSendV1},
+	protocol.ReqReply:            {(*Broker).sendReply, needsSendV2},
+	protocol.ReqRunningInfo:      {(*Broker).runningInfo, "consumerGroup clientId"},
+	protocol.ReqConsumeDirectly:  {(*Broker).consumeDirectly, "consumerGroup clientId msgId"},
+	reqGroupStatus:               {(*Broker).consumerStatus, "topic group"},
+	protocol.ReqResetOffsets:     {(*Broker).resetOffsets, "topic group timestamp isForce"},
+	protocol.ReqTopicStats:       {(*Broker).topicStats, "topic"},
+	protocol.ReqConsumeStats:     {(*Broker).consumeStats, "consumerGroup"},
+	protocol.ReqGroupConnections: {(*Broker).groupConnections, "consumerGroup"},
+	protocol.ReqQueryByKey:       {(*Broker).queryByKey, "topic key maxNum beginTimestamp endTimestamp"},
+	protocol.ReqViewMessage:      {(*Broker).viewMessage, "offset"},
+	protocol.ReqAllTopicConfigs:  {(*Broker).listTopics, ""},
+	protocol.ReqDeleteTopic:      {(*Broker).deleteTopic, "topic"},
+	protocol.ReqCreateGroup:      {(*Broker).createGroup, ""},
+	protocol.ReqAllGroupConfigs:  {(*Broker).listGroups, ""},
+	protocol.ReqDeleteGroup:      {(*Broker).deleteGroup, "groupName"},
 }
 
 // handlersV5 serve the requests that 4.9 lacks.
 var handlersV5 = map[int32]handler{
-	protocol.ReqLitePull: {(*Broker).pull, needsPull},
+	protocol.ReqLitePull:        {(*Broker).pull, needsPull},
+	protocol.ReqRecall:          {(*Broker).recall, "topic recallHandle"},
+	reqTopicConfig:              {(*Broker).describeTopic, "topic"},
+	reqGroupConfig:              {(*Broker).describeGroup, "group"},
+	protocol.ReqAssignment:      {withBody((*Broker).assign), ""},
+	protocol.ReqSetRequestMode:  {withBody((*Broker).setRequestMode), ""},
+	protocol.ReqPop:             {(*Broker).pop, "consumerGroup topic queueId maxMsgNums invisibleTime pollTime bornTime initMode"},
+	protocol.ReqAck:             {(*Broker).ack, "consumerGroup topic queueId offset extraInfo"},
+	protocol.ReqBatchAck:        {withBody((*Broker).ackBatch), ""},
+	protocol.ReqChangeInvisible: {(*Broker).changeInvisible, "consumerGroup topic queueId offset extraInfo invisibleTime"},
 }
 
 func (b *Broker) serve(r *call) *remoting.Command {

@@ -83,6 +83,18 @@ func (r *call) reply(answer *remoting.Command) {
 	})
 }
 
+// resumeWith returns the function that serves a parked request again, if its client is still there.
+func (r *call) resumeWith(serve func() *remoting.Command) func() {
+	return func() {
+		if r.session.ended {
+			return
+		}
+		if answer := serve(); answer != nil {
+			r.reply(answer)
+		}
+	}
+}
+
 func (r *call) cut() {
 	defer r.session.server.cluster.lock()()
 	r.session.end()

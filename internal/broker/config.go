@@ -75,5 +75,5 @@ func (v Version) release() (int32, string) {
 	if v == V4 {
 		return 407, "V4_9_7"
 	}
-	return 479, "V5_3_3"
+	return 515, "V5_5_1"
 }

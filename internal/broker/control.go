@@ -48,8 +48,12 @@ func (c *Cluster) CreateGroup(group string) {
 }
 
 // Queues returns a topic's readable queues, in order.
-func (c *Cluster) Queues(topic string) (queues []rocketmq.Queue) {
+func (c *Cluster) Queues(topic string) []rocketmq.Queue {
 	defer c.inspect()()
+	return c.readQueues(topic)
+}
+
+func (c *Cluster) readQueues(topic string) (queues []rocketmq.Queue) {
 	for _, b := range c.brokers {
 		for _, key := range b.readQueues(topic) {
 			queues = append(queues, b.publicQueue(key))

@@ -10,8 +10,6 @@ import (
 	"github.com/rocketmq/rocketmq/remoting"
 )
 
-const transactionMask protocol.SysFlag = 0xC
-
 func newUniqueKey() string { return fmt.Sprintf("%016X%016X", rand.Uint64(), rand.Uint64()) }
 
 func (m *message) delayLevel() int {
@@ -23,7 +21,18 @@ func (m *message) delayLevel() int {
 func (b *Broker) put(m message) (*entry, *remoting.Command) {
 	levels := b.cluster.config.DelayLevels
 	if level := min(m.delayLevel(), len(levels)); level > 0 {
+		if !b.cluster.isV4() {
+			m.remove(protocol.PropTimerDelaySec, protocol.PropTimerDelayMs, protocol.PropTimerDeliverMs)
+		}
 		return b.hold(m, queueKey{scheduleTopic, level - 1}, levels[level-1])
+	}
+	if !b.cluster.isV4() {
+		switch wait, refusal := m.timerWait(); {
+		case refusal != nil:
+			return nil, refusal
+		case wait > 0:
+			return b.hold(m, queueKey{timerTopic, 0}, wait)
+		}
 	}
 	if m.exceedsLimits() {
 		return nil, illegalMessage()
@@ -37,13 +46,28 @@ func (b *Broker) hold(m message, in queueKey, wait time.Duration) (*entry, *remo
 		return nil, illegalMessage()
 	}
 	held := b.append(m)[0]
-	b.delayed[held] = b.cluster.clock.after(wait, func() {
-		delete(b.delayed, held)
+	b.wait(held, wait, func() {
 		m.queueKey = m.destination()
 		m.remove(protocol.PropDelayLevel)
+		if in.topic == timerTopic {
+			m.remove(protocol.PropRealTopic, protocol.PropRealQueueID)
+		}
 		b.append(m)
 	})
 	return held, nil
+}
+
+// wait keeps a message on the waiting list for a time, and then goes on with it.
+func (b *Broker) wait(held *entry, d time.Duration, then func()) {
+	b.waiting[held] = b.cluster.clock.after(d, func() {
+		delete(b.waiting, held)
+		then()
+	})
+}
+
+func (b *Broker) stopWaiting(held *entry) {
+	b.cluster.clock.cancel(b.waiting[held])
+	delete(b.waiting, held)
 }
 
 // divert moves a message to a system queue and notes where it belongs.

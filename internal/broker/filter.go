@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rocketmq/rocketmq"
+	"github.com/rocketmq/rocketmq/internal/broker/sql92"
 	"github.com/rocketmq/rocketmq/internal/protocol"
 	"github.com/rocketmq/rocketmq/remoting"
 )
@@ -39,7 +40,7 @@ func (b *Broker) compileFilter(kind, expression string) (filter, *remoting.Comma
 	if b.cluster.config.NoSQL {
 		return nil, refuse(rocketmq.CodeSystemError, "The broker does not support consumer to filter message by %s", kind)
 	}
-	matches, err := compileSQL(expression)
+	matches, err := sql92.Compile(expression)
 	if kind != protocol.ExpressionSQL {
 		err = errors.New("unknown expression type " + kind)
 	}
@@ -48,8 +49,6 @@ func (b *Broker) compileFilter(kind, expression string) (filter, *remoting.Comma
 	}
 	return func(e *entry) bool { return matches(e.properties) }, nil
 }
-
-func compileSQL(string) (func(rocketmq.Properties) bool, error) { return nil, errors.ErrUnsupported }
 
 // storedFilter returns the filter of a subscription from a heartbeat, which
 // brings its own tag hashes.

@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"encoding/json"
+
 	"github.com/rocketmq/rocketmq"
 	"github.com/rocketmq/rocketmq/internal/protocol"
 	"github.com/rocketmq/rocketmq/remoting"
@@ -49,4 +51,53 @@ func (b *Broker) checkConsumes(name string) (refusal *remoting.Command) {
 		return refuse(rocketmq.CodeNoPermission, "subscription group no permission, %s", name)
 	}
 	return nil
+}
+
+func (b *Broker) createGroup(r *call) *remoting.Command {
+	config := newGroupConfig("")
+	err := json.Unmarshal(r.Body, config)
+	if err != nil {
+		return refuse(rocketmq.CodeSystemError, "%v", err)
+	}
+	if b.cluster.isV4() {
+		config.Orderly, config.Attributes = false, nil
+	} else {
+		var current map[string]string
+		if old := b.groupConfigs[config.Name]; old != nil {
+			current = old.Attributes
+		}
+		if config.Attributes, err = alter(groupAttributes, current, config.Attributes, b.groupConfigs[config.Name] == nil); err != nil {
+			return refuse(rocketmq.CodeSystemError, "%v", err)
+		}
+	}
+	b.groupConfigs[config.Name] = config
+	return success()
+}
+
+func (b *Broker) listGroups(*call) *remoting.Command {
+	return jsonAnswer(struct {
+		Groups  map[string]*groupConfig `json:"subscriptionGroupTable"`
+		Version dataVersion             `json:"dataVersion"`
+	}{Groups: b.groupConfigs})
+}
+
+// describeGroup creates the group that it is asked about, as a real broker does.
+func (b *Broker) describeGroup(r *call) *remoting.Command {
+	config := b.groupConfig(r.text("group"))
+	if config == nil {
+		return groupNotFound(r.text("group"))
+	}
+	return jsonAnswer(config)
+}
+
+func (b *Broker) deleteGroup(r *call) *remoting.Command {
+	name, clean := r.text("groupName"), "cleanOffset"
+	if b.cluster.isV4() {
+		clean = "removeOffset"
+	}
+	delete(b.groupConfigs, name)
+	if r.Fields.Bool(clean) {
+		b.forgetProgress(func(key groupQueue) bool { return key.group == name })
+	}
+	return success()
 }

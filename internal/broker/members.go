@@ -110,6 +110,10 @@ func (b *Broker) unregister(r *call) *remoting.Command {
 	return success()
 }
 
+func (s *Server) producers(group string) []*session {
+	return slices.DeleteFunc(slices.Clone(s.sessions), func(peer *session) bool { return !slices.Contains(peer.producerGroups, group) })
+}
+
 func (s *Server) members(name string) []*member {
 	if group := s.groups[name]; group != nil {
 		return group.members

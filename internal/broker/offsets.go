@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"maps"
 	"strings"
 
 	"github.com/rocketmq/rocketmq"
@@ -79,4 +80,17 @@ func (b *Broker) offsetAt(q *queue, millis int64) int64 {
 		}
 	}
 	return offset
+}
+
+// forgetProgress drops offsets, resets and leases.
+func (b *Broker) forgetProgress(doomed func(groupQueue) bool) {
+	for _, offsets := range []map[groupQueue]int64{b.offsets, b.resets} {
+		maps.DeleteFunc(offsets, func(key groupQueue, _ int64) bool { return doomed(key) })
+	}
+	maps.DeleteFunc(b.orderedLeases, func(key groupQueue, _ *orderedLease) bool { return doomed(key) })
+	for l := range b.leases {
+		if doomed(l.groupQueue) {
+			b.endLease(l)
+		}
+	}
 }

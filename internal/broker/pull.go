@@ -86,11 +86,8 @@ func (b *Broker) pullOnce(r *call, arriving bool) *remoting.Command {
 		b.offsets[key] = r.number("commitOffset")
 	}
 	if arriving && sysFlag&protocol.PullMaySuspend != 0 && found.code == rocketmq.CodePullNothingNew {
-		b.park(&poll{queues: []*queue{q}, filter: matches, resume: func() {
-			if !r.session.ended {
-				r.reply(b.pullOnce(r, false))
-			}
-		}}, r.millis("suspendTimeoutMillis"))
+		again := r.resumeWith(func() *remoting.Command { return b.pullOnce(r, false) })
+		b.park(&poll{queues: []*queue{q}, filter: matches, resume: again}, r.millis("suspendTimeoutMillis"))
 		return nil
 	}
 

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"cmp"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -117,13 +116,20 @@ func (b *Broker) sendOne(r *call, m message) *remoting.Command {
 	if b.compacts(m.topic) && m.property(protocol.PropKeys) == "" {
 		return refuse(rocketmq.CodeMessageIllegal, "Required message key is missing")
 	}
-	stored, refusal := b.put(m)
+	store := b.put
+	if m.isHalf() {
+		store = b.prepare
+	}
+	stored, refusal := store(m)
 	if refusal != nil {
 		return refusal
 	}
 	answer := sendAnswer(askedQueue, stored)
 	if !b.cluster.isV4() {
 		answer.Fields.Add("transactionId", m.property(protocol.PropUniqueKey))
+	}
+	if stored.topic == timerTopic && !protocol.IsRetryTopic(m.topic) {
+		answer.Fields.Add("recallHandle", b.recallHandle(stored))
 	}
 	return answer
 }
@@ -171,8 +177,4 @@ func sendAnswer(queueID int, stored ...*entry) *remoting.Command {
 	answer.Fields.Add(propRegion, region)
 	answer.Fields.AddBool(propTraceOn, true)
 	return answer
-}
-
-func (m *message) uniqueKey(fallback string) string {
-	return cmp.Or(m.property(protocol.PropUniqueKey), fallback)
 }

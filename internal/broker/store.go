@@ -91,6 +91,7 @@ func (b *Broker) entryAt(logOffset int64) *entry {
 
 // poll is a request that waits for a message.
 type poll struct {
+	group  string // set for pops
 	queues []*queue
 	filter filter
 	expiry *timer

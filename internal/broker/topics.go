@@ -1,8 +1,8 @@
 package broker
 
 import (
+	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/rocketmq/rocketmq"
@@ -19,11 +19,13 @@ const (
 	halfTopic     = "RMQ_SYS_TRANS_HALF_TOPIC"
 	timerTopic    = "rmq_sys_wheel_timer"
 
-	replyTopic = ClusterName + "_REPLY_TOPIC"
+	// abandonedTopic keeps transactions that were never decided.
+	abandonedTopic = "TRANS_CHECK_MAX_TIME_TOPIC"
+	replyTopic     = ClusterName + "_REPLY_TOPIC"
 )
 
 // closedTopics take no sends.
-var closedTopics = []string{scheduleTopic, halfTopic, "RMQ_SYS_TRANS_OP_HALF_TOPIC", "TRANS_CHECK_MAX_TIME_TOPIC", "SELF_TEST_TOPIC", "OFFSET_MOVED_EVENT"}
+var closedTopics = []string{scheduleTopic, halfTopic, "RMQ_SYS_TRANS_OP_HALF_TOPIC", abandonedTopic, "SELF_TEST_TOPIC", "OFFSET_MOVED_EVENT"}
 
 type topicConfig struct {
 	Name        string            `json:"topicName"`
@@ -79,7 +81,7 @@ func (b *Broker) createTopic(r *call) *remoting.Command {
 		return refusal
 	}
 	if isSystemTopic(name) {
-		return b.invalid("The topic[%s] is conflict with system topic.", name)
+		return b.refuseSystemTopic(name)
 	}
 	t := &topicConfig{
 		Name:        name,
@@ -89,6 +91,16 @@ func (b *Broker) createTopic(r *call) *remoting.Command {
 		FilterType:  r.text("topicFilterType"),
 		SysFlag:     int(r.number("topicSysFlag")),
 		Order:       r.Fields.Bool("order"),
+	}
+	if !b.cluster.isV4() {
+		var current map[string]string
+		if old := b.topics[name]; old != nil {
+			current = old.Attributes
+		}
+		var err error
+		if t.Attributes, err = alter(topicAttributes, current, parseChanges(r.text("attributes")), b.topics[name] == nil); err != nil {
+			return refuse(rocketmq.CodeSystemError, "%v", err)
+		}
 	}
 	b.topics[name] = t
 	return success()
@@ -112,12 +124,48 @@ func topicNotFound(name string) *remoting.Command {
 	return refuse(rocketmq.CodeTopicNotFound, "topic[%s] not exist, apply first please!", name)
 }
 
-func (b *Broker) runtimeInfo(*call) *remoting.Command {
-	number, name := b.cluster.config.Version.release()
-	return jsonAnswer(map[string]map[string]string{"table": {
-		"brokerVersion":      strconv.Itoa(int(number)),
-		"brokerVersionDesc":  name,
-		"commitLogMinOffset": "0",
-		"commitLogMaxOffset": strconv.FormatInt(b.logEnd, 10),
-	}})
+func (b *Broker) refuseSystemTopic(name string) *remoting.Command {
+	return b.invalid("The topic[%s] is conflict with system topic.", name)
+}
+
+// dataVersion goes with a table of settings. Java's tools expect one.
+type dataVersion struct {
+	Counter int `json:"counter"`
+}
+
+func (b *Broker) listTopics(*call) *remoting.Command {
+	return jsonAnswer(struct {
+		Topics  map[string]*topicConfig `json:"topicConfigTable"`
+		Version dataVersion             `json:"dataVersion"`
+	}{Topics: b.topics})
+}
+
+func (b *Broker) describeTopic(r *call) *remoting.Command {
+	t := b.topics[r.text("topic")]
+	if t == nil {
+		return topicNotFound(r.text("topic"))
+	}
+	return jsonAnswer(t)
+}
+
+// deleteTopic drops a topic's settings, queues and offsets, and its POP retry topics.
+func (b *Broker) deleteTopic(r *call) *remoting.Command {
+	name := r.text("topic")
+	if isSystemTopic(name) {
+		return b.refuseSystemTopic(name)
+	}
+	doomed := map[string]bool{name: true}
+	for key := range b.offsets {
+		if key.topic == name && !b.cluster.isV4() {
+			doomed[popRetryTopic(key.group, name)] = true
+		}
+	}
+	maps.DeleteFunc(b.topics, func(topic string, _ *topicConfig) bool { return doomed[topic] })
+	for key, q := range b.queues {
+		if doomed[key.topic] {
+			q.min, q.entries = 0, nil
+		}
+	}
+	b.forgetProgress(func(key groupQueue) bool { return doomed[key.topic] })
+	return success()
 }
