@@ -3,7 +3,6 @@ package consumer
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"go.uber.org/atomic"
@@ -27,7 +26,7 @@ type commits struct {
 	committedAt atomic.Time
 
 	// committing keeps one commit in flight: a broker takes whichever comes last.
-	committing sync.Mutex
+	committing turn
 	committed  int64
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"go.uber.org/atomic"
@@ -33,7 +32,7 @@ type queueLock struct {
 	trustedUntil atomic.Duration
 
 	// mu is held during each request, so that no renewal can follow the unlock.
-	mu    sync.Mutex
+	mu    turn
 	renew bool
 }
 

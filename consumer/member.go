@@ -38,7 +38,7 @@ type member struct {
 	stopTakers func(ctx context.Context)
 
 	// control makes Start and changes of subscription take turns.
-	control sync.Mutex
+	control turn
 	// subscriptions is replaced, never changed.
 	subscriptions atomic.Pointer[map[string]*subscription]
 
@@ -49,7 +49,7 @@ type member struct {
 	startedAt  time.Time
 	work       sync.WaitGroup
 
-	rebalancing   sync.Mutex
+	rebalancing   turn
 	seenMembers   map[string][]string // by topic; guarded by rebalancing
 	retryExpected atomic.Time         // until when the retry topic's route is looked for
 	renewLocks    instance.Signal
@@ -77,6 +77,7 @@ func newMember(c *client.Client, group string, k kind, options []Option) (*membe
 	}
 	m := &member{
 		instance: i, group: group, settings: s, engine: newEngine(i, s), store: s.store,
+		control: newTurn(), rebalancing: newTurn(),
 		seenMembers: make(map[string][]string), renewLocks: instance.NewSignal(),
 		owners: make(map[rocketmq.Queue]*queueOwner), stopped: make(chan struct{}),
 	}

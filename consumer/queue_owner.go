@@ -57,8 +57,8 @@ func (m *member) newQueueOwner(q rocketmq.Queue, s *subscription) *queueOwner {
 	o := &queueOwner{
 		member: m, queue: q, subscription: s,
 		puller:  m.instance.Pulls.NewPuller(m.group, q, &s.Subscription),
-		lock:    queueLock{needed: s.assigned == nil && !m.settings.broadcast, lost: instance.NewSignal()},
-		commits: commits{commitNow: instance.NewSignal(), commitSoon: instance.NewSignal()},
+		lock:    queueLock{needed: s.assigned == nil && !m.settings.broadcast, lost: instance.NewSignal(), mu: newTurn()},
+		commits: commits{commitNow: instance.NewSignal(), commitSoon: instance.NewSignal(), committing: newTurn()},
 		moves:   make(chan move), done: make(chan struct{}),
 	}
 	o.owned, o.disown = context.WithCancel(m.life)
