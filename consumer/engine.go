@@ -8,6 +8,7 @@ import (
 
 	"github.com/rocketmq/rocketmq"
 	"github.com/rocketmq/rocketmq/internal/instance"
+	"github.com/rocketmq/rocketmq/internal/protocol"
 )
 
 // engine holds a consumer's unfinished messages and decides which goes to the
@@ -18,6 +19,7 @@ type engine struct {
 	settings *settings
 	// wakeTaker is called, under the lock, whenever there is something to take.
 	wakeTaker func()
+	inflater  protocol.Inflater
 
 	mu     sync.Mutex
 	feeds  map[string]*feed // by the application's topic

@@ -169,7 +169,7 @@ func (o *queueOwner) pull(pq *processQueue, offset int64) (next move, moved, los
 	pulled := make(chan struct{})
 	m.instance.Go(func() {
 		defer close(pulled)
-		sink := &intake{queue: pq, filter: &o.subscription.filter, decoder: protocol.RecordDecoder{Namespace: m.instance.Namespace}}
+		sink := &intake{queue: pq, filter: &o.subscription.filter, decoder: protocol.RecordDecoder{Namespace: m.instance.Namespace, Inflater: &m.engine.inflater}}
 		byBroker.offset, byBroker.commit = o.puller.Run(ctx, offset, sink)
 	})
 	defer func() {

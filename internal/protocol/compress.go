@@ -72,14 +72,21 @@ type coders struct {
 	scratch    bytes.Buffer
 }
 
-var coderPool = sync.Pool{New: func() any { return new(coders) }}
+var compressors sync.Pool
 
-func (c *coders) release() {
+func takeCoders(pool *sync.Pool) *coders {
+	if c, ok := pool.Get().(*coders); ok {
+		return c
+	}
+	return new(coders)
+}
+
+func (c *coders) release(pool *sync.Pool) {
 	c.source.Reset(nil)
 	if c.scratch.Reset(); c.scratch.Cap() > keptScratch {
 		c.scratch = bytes.Buffer{}
 	}
-	coderPool.Put(c)
+	pool.Put(c)
 }
 
 // Compress appends body to dst, compressed.
@@ -87,8 +94,8 @@ func (codec Codec) Compress(dst, body []byte) ([]byte, error) {
 	if codec == Uncompressed {
 		return append(dst, body...), nil
 	}
-	c := coderPool.Get().(*coders)
-	defer c.release()
+	c := takeCoders(&compressors)
+	defer c.release(&compressors)
 	w, err := c.writer(codec, len(body))
 	if err == nil {
 		_, err = w.Write(body)
@@ -129,16 +136,26 @@ func (c *coders) writer(codec Codec, size int) (_ io.WriteCloser, err error) {
 	return nil, fmt.Errorf("unknown codec %#x", int32(codec))
 }
 
-// Decompress returns the original body. An uncompressed one is not copied.
+// Inflater decompresses bodies with state that it reuses. The zero value is
+// ready, and is safe for concurrent use. There is no global one: a zstd decoder
+// holds channels, which cannot be shared between testing/synctest bubbles.
+type Inflater struct{ coders sync.Pool }
+
+// Decompress is [Inflater.Decompress] for a single body.
 func (codec Codec) Decompress(body []byte) ([]byte, error) {
+	return new(Inflater).Decompress(codec, body)
+}
+
+// Decompress returns the original body. An uncompressed one is not copied.
+func (in *Inflater) Decompress(codec Codec, body []byte) ([]byte, error) {
 	if codec == Uncompressed {
 		return body, nil
 	}
 	if len(body) == 0 { // LZ4 and zstd would take it for a stream of no frames
 		return nil, fmt.Errorf("rocketmq: decompressing a body: %w", io.ErrUnexpectedEOF)
 	}
-	c := coderPool.Get().(*coders)
-	defer c.release()
+	c := takeCoders(&in.coders)
+	defer c.release(&in.coders)
 	c.source.Reset(body)
 	r, err := c.reader(codec)
 	if err == nil {

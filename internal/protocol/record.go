@@ -152,6 +152,8 @@ type RecordDecoder struct {
 	// Broker is the name of the broker that the messages came from.
 	Broker    string
 	Namespace Namespace
+	// Inflater may be shared between decoders. If nil, the decoder makes its own.
+	Inflater *Inflater
 
 	// The properties of a whole answer share one string, apart from the frame,
 	// so that an application that keeps an id does not keep every body.
@@ -206,7 +208,10 @@ func (d *RecordDecoder) Decode(s *Stored, r *rocketmq.Record) error {
 	if s.Err != nil || s.codec == Uncompressed {
 		return s.Err
 	}
-	body, err := s.codec.Decompress(s.body)
+	if d.Inflater == nil {
+		d.Inflater = new(Inflater)
+	}
+	body, err := d.Inflater.Decompress(s.codec, s.body)
 	if err == nil {
 		r.Body = body
 	}
