@@ -6,6 +6,7 @@ package rocketmqtest
 import (
 	"context"
 	"net"
+	"sync"
 
 	"github.com/rocketmq/rocketmq/internal/broker"
 )
@@ -24,6 +25,9 @@ type Cluster struct {
 	handle
 	inner *broker.Cluster
 	dial  func(ctx context.Context, network, addr string) (net.Conn, error)
+
+	faultsMu sync.Mutex
+	faults   []*activeFault
 }
 
 // Start starts a cluster that is closed when the test ends.
@@ -54,6 +58,7 @@ func New(options ...Option) (*Cluster, error) {
 	if config.Network != nil {
 		c.dial = config.Network.Dial
 	}
+	inner.Intercept(c.strike)
 	return c, nil
 }
 

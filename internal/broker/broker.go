@@ -27,7 +27,7 @@ type Broker struct {
 	recallable map[string]*entry // timer messages by recall handle
 
 	modes         map[groupTopic]requestMode
-	leases        map[lease]*timer
+	leases        map[groupQueue]map[lease]*timer
 	orderedLeases map[groupQueue]*orderedLease
 	pops          int
 }
@@ -42,7 +42,7 @@ func newBroker(c *Cluster, name string) *Broker {
 		waiting:       map[*entry]*timer{},
 		recallable:    map[string]*entry{},
 		modes:         map[groupTopic]requestMode{},
-		leases:        map[lease]*timer{},
+		leases:        map[groupQueue]map[lease]*timer{},
 		orderedLeases: map[groupQueue]*orderedLease{},
 	}
 	b.Server = &Server{cluster: c, name: name, broker: b}

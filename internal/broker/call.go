@@ -48,7 +48,7 @@ func (r *call) execute() *remoting.Command {
 	defer s.cluster.lock()()
 	r.session.active = time.Now()
 	switch {
-	case s.listener == nil:
+	case s.listener != r.session.origin:
 		return nil
 	case s.goingAway && r.Version > lastVersionWithoutGoAway:
 		return refuse(rocketmq.CodeGoAway, "please go away")

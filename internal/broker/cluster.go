@@ -24,7 +24,9 @@ type Cluster struct {
 	mu      sync.Mutex
 	clock   clock
 	hooks   []*Hook
-	changed chan struct{} // closed at the next change of state; nil if nobody waits
+	stored  int64          // messages so far
+	seeded  map[string]int // keyless messages so far, by topic
+	changed chan struct{}  // closed at the next change of state; nil if nobody waits
 
 	closeOnce sync.Once
 	closed    chan struct{}
@@ -37,7 +39,7 @@ func New(config Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{config: config, closed: make(chan struct{}), clock: clock{wake: make(chan struct{}, 1)}}
+	c := &Cluster{config: config, seeded: map[string]int{}, closed: make(chan struct{}), clock: clock{wake: make(chan struct{}, 1)}}
 	for i := range config.NameServers {
 		c.nameServers = append(c.nameServers, &Server{cluster: c, name: fmt.Sprintf("namesrv-%d", i)})
 	}

@@ -112,44 +112,6 @@ func (c *Cluster) Range(q rocketmq.Queue) (first, next int64) {
 	return stored.min, stored.max()
 }
 
-// Records returns what a topic holds, by broker, queue and offset, as a consumer
-// would see it. A body that cannot be unpacked is left as it is stored.
-func (c *Cluster) Records(topic string) (records []rocketmq.Record) {
-	for _, b := range c.brokers {
-		var entries []*entry
-		unlock := c.inspect()
-		for _, key := range b.usedQueues(topic) {
-			entries = append(entries, b.queues[key].entries...)
-		}
-		unlock()
-		records = b.appendRecords(records, entries)
-	}
-	return records
-}
-
-// usedQueues returns a topic's queues in order, also those beyond its current count.
-func (b *Broker) usedQueues(topic string) (keys []queueKey) {
-	for key := range b.queues {
-		if key.topic == topic {
-			keys = append(keys, key)
-		}
-	}
-	slices.SortFunc(keys, queueKey.compare)
-	return keys
-}
-
-func (b *Broker) appendRecords(records []rocketmq.Record, entries []*entry) []rocketmq.Record {
-	stored, _ := protocol.AppendStored(nil, encode(entries...))
-	decoder := protocol.RecordDecoder{Broker: b.name}
-	decoder.Reserve(stored)
-	for i := range stored {
-		var record rocketmq.Record
-		_ = decoder.Decode(&stored[i], &record)
-		records = append(records, record)
-	}
-	return records
-}
-
 // Committed returns a group's committed offsets on a topic. A queue without one is absent.
 func (c *Cluster) Committed(group, topic string) map[rocketmq.Queue]int64 {
 	defer c.inspect()()

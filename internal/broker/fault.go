@@ -27,8 +27,13 @@ func (r Request) IsSend() bool {
 	return r.Code == protocol.ReqSend || r.Code == protocol.ReqSendV1 || r.Code == protocol.ReqSendBatch
 }
 
-// Topic returns the topic that the request's header names, or "".
+// Topic returns the topic that the request's header names, or the first of a batch of acks, or "".
 func (r Request) Topic() string {
+	if r.Code == protocol.ReqBatchAck {
+		if batch, _ := protocol.Unmarshal[batchAck](r.Body); len(batch.Acks) > 0 {
+			return batch.Acks[0].Topic
+		}
+	}
 	return cmp.Or(r.Fields.Get("topic"), r.Fields.Get("b"), r.Fields.Get("originTopic"))
 }
 
@@ -47,7 +52,8 @@ func (r Request) Queue() rocketmq.Queue {
 // Fault is what happens to one request. The fields combine and apply in this order.
 type Fault struct {
 	// Delay and Hold make the request wait, for a time and until the channel is
-	// closed. It is carried out afterwards even if its connection has ended.
+	// closed. It is carried out afterwards even if its connection has ended, but
+	// not if its server has stopped.
 	Delay time.Duration
 	Hold  <-chan struct{}
 	// Cut closes the connection in place of carrying the request out.

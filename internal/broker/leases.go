@@ -26,15 +26,18 @@ type lease struct {
 
 func (b *Broker) lease(l lease, invisible time.Duration) {
 	b.endLease(l)
-	b.leases[l] = b.cluster.clock.after(invisible, func() {
-		delete(b.leases, l)
+	if b.leases[l.groupQueue] == nil {
+		b.leases[l.groupQueue] = map[lease]*timer{}
+	}
+	b.leases[l.groupQueue][l] = b.cluster.clock.after(invisible, func() {
+		b.endLease(l)
 		b.revive(l)
 	})
 }
 
 func (b *Broker) endLease(l lease) {
-	b.cluster.clock.cancel(b.leases[l])
-	delete(b.leases, l)
+	b.cluster.clock.cancel(b.leases[l.groupQueue][l])
+	delete(b.leases[l.groupQueue], l)
 }
 
 // revive copies a message whose lease ran out to the group's POP retry topic.

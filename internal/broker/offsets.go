@@ -88,9 +88,11 @@ func (b *Broker) forgetProgress(doomed func(groupQueue) bool) {
 		maps.DeleteFunc(offsets, func(key groupQueue, _ int64) bool { return doomed(key) })
 	}
 	maps.DeleteFunc(b.orderedLeases, func(key groupQueue, _ *orderedLease) bool { return doomed(key) })
-	for l := range b.leases {
-		if doomed(l.groupQueue) {
-			b.endLease(l)
+	for key, leases := range b.leases {
+		if doomed(key) {
+			for l := range leases {
+				b.endLease(l)
+			}
 		}
 	}
 }

@@ -34,7 +34,8 @@ type entry struct {
 	message
 	offset, logOffset int64
 	storedAt          int64
-	storeHost         netip.AddrPort
+	broker            *Broker
+	serial            int64 // orders entries across brokers
 	crc               uint32
 	tagHash           int32
 }
@@ -85,7 +86,7 @@ func (e *entry) appendTo(b []byte) []byte {
 	b = be.AppendUint64(be.AppendUint64(b, uint64(e.offset)), uint64(e.logOffset))
 	b = be.AppendUint32(b, uint32(e.sysFlag))
 	b = appendHost(be.AppendUint64(b, uint64(e.bornAt)), e.bornHost, e.sysFlag&protocol.FlagBornHostV6 != 0)
-	b = appendHost(be.AppendUint64(b, uint64(e.storedAt)), e.storeHost, e.sysFlag&protocol.FlagStoreHostV6 != 0)
+	b = appendHost(be.AppendUint64(b, uint64(e.storedAt)), e.broker.host, e.sysFlag&protocol.FlagStoreHostV6 != 0)
 	b = be.AppendUint64(be.AppendUint32(b, uint32(e.retries)), uint64(e.halfOffset))
 	b = append(be.AppendUint32(b, uint32(len(e.body))), e.body...)
 	if magic == protocol.MagicV2 {
@@ -118,7 +119,7 @@ func encode(entries ...*entry) []byte {
 }
 
 func (e *entry) offsetID() string {
-	return (&rocketmq.Record{StoreHost: e.storeHost, LogOffset: e.logOffset}).OffsetID()
+	return (&rocketmq.Record{StoreHost: e.broker.host, LogOffset: e.logOffset}).OffsetID()
 }
 
 // splitBatch returns a message for each entry of a batch, or false if it is malformed.

@@ -168,7 +168,7 @@ func (s *Server) open(listener net.Listener, socket net.Conn) {
 	}
 	remote := socket.RemoteAddr().String()
 	gated := &gatedSocket{Conn: socket, server: s, closed: make(chan struct{})}
-	peer := &session{server: s, socket: gated, host: netip.MustParseAddrPort(remote), active: time.Now()}
+	peer := &session{server: s, origin: listener, socket: gated, host: netip.MustParseAddrPort(remote), active: time.Now()}
 	socket = gated
 	if c.config.TLS != nil {
 		socket = tls.Server(gated, c.config.TLS)

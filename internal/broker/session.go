@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"net"
 	"net/netip"
 	"slices"
 	"time"
@@ -12,6 +13,7 @@ import (
 // session is one client connection.
 type session struct {
 	server *Server
+	origin net.Listener // tells one run of the server from the next
 	socket *gatedSocket
 	conn   *remoting.Conn
 	host   netip.AddrPort

@@ -68,11 +68,13 @@ func (b *Broker) append(messages ...message) []*entry {
 			offset:    q.max(),
 			logOffset: b.logEnd,
 			storedAt:  now,
-			storeHost: b.host,
+			broker:    b,
+			serial:    b.cluster.stored,
 			crc:       crc32.ChecksumIEEE(m.body) & math.MaxInt32,
 			tagHash:   protocol.JavaHash(m.property(protocol.PropTags)),
 		}
 		q.entries, b.log = append(q.entries, &entries[i]), append(b.log, &entries[i])
+		b.cluster.stored++
 		b.logEnd += int64(m.size())
 	}
 	added := q.entries[len(q.entries)-len(messages):]
