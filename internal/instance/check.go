@@ -14,7 +14,13 @@ import (
 // Check succeeds as soon as one master broker accepts a request. Sends steer
 // around the others, so a client is of use without them.
 func (i *Instance) Check(ctx context.Context) error {
+	// A heartbeat without groups changes nothing and needs no permission but valid credentials.
+	probe := protocol.Heartbeat{ClientID: i.ID}.Command()
 	cluster, err := i.ClusterInfo(ctx)
+	if errors.Is(err, rocketmq.ErrUnsupported) { // a proxy, which is name server and broker in one
+		_, err = i.CallNameServer(ctx, probe)
+		return err
+	}
 	if err != nil {
 		return err
 	}
@@ -29,8 +35,6 @@ func (i *Instance) Check(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	// A heartbeat without groups changes nothing and needs no permission but valid credentials.
-	probe := protocol.Heartbeat{ClientID: i.ID}.Command()
 	var accepted atomic.Bool
 	err = Each(masters, func(_ int, addr string) error {
 		_, err := i.Call(ctx, addr, probe)
