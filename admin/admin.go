@@ -16,6 +16,8 @@ package admin
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -131,22 +133,32 @@ func (c cluster) tell(ctx context.Context, op string, brokers []protocol.BrokerD
 
 // callAll sends the requests side by side.
 func (m master) callAll(ctx context.Context, requests []*remoting.Command) error {
-	return forAll(ctx, requests, func(ctx context.Context, _ int, request *remoting.Command) error {
-		_, err := m.call(ctx, request)
-		return err
-	})
+	_, err := mapAll(ctx, requests, m.call)
+	return err
 }
 
-// forAll runs f for the items side by side, and gives up at the first failure:
+// mapAll runs f for the items side by side, and gives up at the first failure:
 // a broker that is down should cost one timeout, not one for each of its queues.
-func forAll[Item any](ctx context.Context, items []Item, f func(ctx context.Context, index int, item Item) error) error {
+func mapAll[Item, Result any](ctx context.Context, items []Item, f func(context.Context, Item) (Result, error)) ([]Result, error) {
 	const inFlight = 32
+	results := make([]Result, len(items))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(inFlight)
-	for index, item := range items {
-		group.Go(func() error { return f(ctx, index, item) })
+	for i, item := range items {
+		group.Go(func() (err error) {
+			results[i], err = f(ctx, item)
+			return err
+		})
 	}
-	return group.Wait()
+	return results, group.Wait()
+}
+
+// flatten joins the results of [gather] in the order of the brokers' names.
+func flatten[Item any](byBroker map[string][]Item) (items []Item) {
+	for _, broker := range slices.Sorted(maps.Keys(byBroker)) {
+		items = append(items, byBroker[broker]...)
+	}
+	return items
 }
 
 // queuesOf returns the master's queues in a route, whatever the topic's permission.

@@ -128,15 +128,20 @@ func checkRange(option string, n, low, high int) error {
 
 func newTopicSettings(options []TopicOption) (*topicSettings, error) {
 	s := &topicSettings{attributes: make(map[string]string)}
+	return s, applyAll(options, s, TopicOption.applyToTopic)
+}
+
+func applyAll[Option comparable, Settings any](options []Option, s Settings, apply func(Option, Settings) error) error {
+	var none Option
 	for _, option := range options {
-		if option == nil {
-			return nil, protocol.Invalid("option", "it is nil")
+		if option == none {
+			return protocol.Invalid("option", "it is nil")
 		}
-		if err := option.applyToTopic(s); err != nil {
-			return nil, err
+		if err := apply(option, s); err != nil {
+			return err
 		}
 	}
-	return s, nil
+	return nil
 }
 
 // create returns the settings of a new topic.

@@ -1,0 +1,6 @@
+package protocol
+
+// BrokerRuntime is the body of the answer to [ReqBrokerRuntime].
+type BrokerRuntime struct {
+	Table map[string]string `json:"table"`
+}
