@@ -44,6 +44,7 @@ type link struct {
 	dialled chan struct{}
 	conn    *Conn
 	err     error
+	retired chan struct{}
 }
 
 // NewClient returns a client that connects on first use.
@@ -78,6 +79,24 @@ func (c *Client) Invoke(ctx context.Context, addr string, request *Command) (*Co
 		return nil, err
 	}
 	return conn.Invoke(ctx, request)
+}
+
+// Retire has the next call to conn's address dial anew, as a server asks for
+// with [rocketmq.CodeGoAway]. conn ends when its open calls have their answers,
+// and at the latest after the dial timeout.
+func (c *Client) Retire(conn *Conn) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if l := c.links[conn.addr]; l != nil {
+		select {
+		case <-l.dialled:
+			if l.conn == conn {
+				delete(c.links, conn.addr)
+				close(l.retired)
+			}
+		default:
+		}
+	}
 }
 
 // Close ends every connection and waits for their goroutines.
@@ -115,7 +134,7 @@ func (c *Client) link(addr string) (*link, error) {
 		return nil, rocketmq.ErrClosed
 	}
 	if l = c.links[addr]; !l.usable() {
-		l = &link{dialled: make(chan struct{})}
+		l = &link{dialled: make(chan struct{}), retired: make(chan struct{})}
 		c.links[addr] = l
 		c.owners.Go(func() { c.own(addr, l) })
 	}
@@ -137,6 +156,8 @@ func (c *Client) own(addr string, l *link) {
 	if l.conn != nil {
 		select {
 		case <-l.conn.Done():
+		case <-l.retired:
+			l.conn.drain(c.life, c.config.DialTimeout)
 		case <-c.life.Done():
 		}
 		l.conn.Close()

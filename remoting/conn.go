@@ -3,6 +3,7 @@ package remoting
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -111,6 +112,22 @@ func (c *Conn) Alive() bool {
 func (c *Conn) Close() {
 	c.end(rocketmq.ErrClosed)
 	c.work.Wait()
+}
+
+// drain ends the connection once no call is open, or when the limit has passed.
+func (c *Conn) drain(ctx context.Context, limit time.Duration) {
+	const poll = 20 * time.Millisecond
+	for busy, deadline := true, time.Now().Add(limit); busy && time.Now().Before(deadline); {
+		select {
+		case <-time.After(poll):
+		case <-ctx.Done():
+			return
+		}
+		c.mu.Lock()
+		busy = len(c.calls) > 0
+		c.mu.Unlock()
+	}
+	c.lose(errors.New("the server asked for a new connection"))
 }
 
 func (c *Conn) end(cause error) {

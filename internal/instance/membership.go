@@ -30,6 +30,12 @@ type Role interface {
 	Serve(ctx context.Context, conn *remoting.Conn, request *remoting.Command) *remoting.Command
 }
 
+// RouteWatcher is a [Role] that is told when any topic's route has changed.
+type RouteWatcher interface {
+	// RouteChanged must neither block nor fetch a route.
+	RouteChanged(topic string)
+}
+
 // Membership keeps one role registered with the brokers of its topics.
 type Membership struct {
 	instance *Instance
@@ -105,6 +111,9 @@ func (m *Membership) Announce(ctx context.Context) error {
 }
 
 func (m *Membership) routeChanged(topic string) {
+	if watcher, ok := m.role.(RouteWatcher); ok {
+		watcher.RouteChanged(topic)
+	}
 	if slices.Contains(m.role.Topics(), topic) {
 		m.followRoutes()
 		m.Rebalance()

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"errors"
 	"time"
 
 	"github.com/rocketmq/rocketmq"
@@ -46,3 +47,40 @@ func (s *Send) Command() *remoting.Command {
 	c.Fields.Add("n", s.Queue.Broker)
 	return c
 }
+
+// Receipt is a broker's answer to a [Send] that it stored.
+type Receipt struct {
+	QueueID int
+	// Offset is the first message's. The others of a batch follow it.
+	Offset int64
+	// OffsetIDs has one id for each message, with commas between them.
+	OffsetIDs    string
+	RecallHandle string
+	Region       string
+}
+
+// ParseReceipt reads the answer to a [Send].
+func ParseReceipt(answer *remoting.Command) (Receipt, error) {
+	queueID, queueErr := answer.Fields.Int("queueId")
+	offset, offsetErr := answer.Fields.Int("queueOffset")
+	return Receipt{
+		QueueID:      int(queueID),
+		Offset:       offset,
+		OffsetIDs:    answer.Fields.Get("msgId"),
+		RecallHandle: answer.Fields.Get("recallHandle"),
+		Region:       answer.Fields.Get(PropRegion),
+	}, errors.Join(queueErr, offsetErr)
+}
+
+// OffsetID returns the id of one of the count messages that were sent.
+func (r *Receipt) OffsetID(index, count int) string {
+	stride := (len(r.OffsetIDs) + 1) / count
+	if stride*count != len(r.OffsetIDs)+1 {
+		return ""
+	}
+	return r.OffsetIDs[index*stride : (index+1)*stride-1]
+}
+
+// PingRequest asks something harmless of the broker that holds q, also through
+// a proxy. Whatever its status, the answer carries the server's version.
+func PingRequest(q rocketmq.Queue) *remoting.Command { return queueRequest(ReqMaxOffset, q) }

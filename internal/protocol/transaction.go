@@ -1,0 +1,71 @@
+package protocol
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/rocketmq/rocketmq"
+	"github.com/rocketmq/rocketmq/remoting"
+)
+
+// HalfMessage names a transaction's message, which a broker holds back until
+// it is told the decision.
+type HalfMessage struct {
+	Group, Topic, Broker string
+	ID, TransactionID    string
+	// QueueOffset is its position in the broker's queue of half messages.
+	QueueOffset, LogOffset int64
+	// Checked says that the broker has asked about it.
+	Checked bool
+}
+
+// EndRequest settles the transaction with [FlagCommit] or [FlagRollback].
+func (h *HalfMessage) EndRequest(decision SysFlag) *remoting.Command {
+	c := &remoting.Command{Code: ReqEndTransaction}
+	c.Fields.Add("producerGroup", h.Group)
+	c.Fields.Add("topic", h.Topic)
+	c.Fields.Add("bname", h.Broker)
+	c.Fields.Add("msgId", h.ID)
+	c.Fields.Add("transactionId", h.TransactionID)
+	c.Fields.AddInt("tranStateTableOffset", h.QueueOffset)
+	c.Fields.AddInt("commitLogOffset", h.LogOffset)
+	c.Fields.AddInt("commitOrRollback", int64(decision))
+	c.Fields.AddBool("fromTransactionCheck", h.Checked)
+	return c
+}
+
+// ParseCheck reads a [ReqCheckTransaction].
+func ParseCheck(request *remoting.Command, ns Namespace) (HalfMessage, *rocketmq.Record, error) {
+	broker := request.Fields.Get("bname")
+	queueOffset, queueErr := request.Fields.Int("tranStateTableOffset")
+	logOffset, logErr := request.Fields.Int("commitLogOffset")
+	records, err := DecodeRecords(request.Body, broker, ns)
+	if err == nil && len(records) != 1 {
+		err = fmt.Errorf("it has %d records", len(records))
+	}
+	if err = errors.Join(err, queueErr, logErr); err != nil {
+		return HalfMessage{}, nil, fmt.Errorf("rocketmq: a transaction check: %w", err)
+	}
+	record := &records[0]
+	return HalfMessage{
+		Group:         record.Property(PropProducerGroup),
+		Topic:         ns.Wrap(record.Topic),
+		Broker:        broker,
+		ID:            record.ID,
+		TransactionID: request.Fields.Get("transactionId"),
+		QueueOffset:   queueOffset,
+		LogOffset:     logOffset,
+		Checked:       true,
+	}, record, nil
+}
+
+// LogOffsetOf returns the commit-log position that an offset id ends in.
+func LogOffsetOf(offsetID string) (int64, error) {
+	const digits = 16
+	offset, err := strconv.ParseInt(offsetID[max(len(offsetID)-digits, 0):], 16, 64)
+	if err != nil {
+		return 0, fmt.Errorf("rocketmq: the offset id %q: %w", offsetID, err)
+	}
+	return offset, nil
+}

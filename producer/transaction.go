@@ -1,0 +1,250 @@
+package producer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/rocketmq/rocketmq"
+	"github.com/rocketmq/rocketmq/internal/instance"
+	"github.com/rocketmq/rocketmq/internal/protocol"
+	"github.com/rocketmq/rocketmq/remoting"
+)
+
+var (
+	// ErrUndecided leaves a transaction to the [Checker]. The local work returns
+	// it, wrapped or not, when it cannot tell whether it has taken effect.
+	ErrUndecided = errors.New("rocketmq: transaction undecided")
+	// ErrRolledBack means that a transaction's message will not be delivered.
+	ErrRolledBack = errors.New("rocketmq: transaction rolled back")
+)
+
+// Verdict is what becomes of a transaction's message.
+type Verdict uint8
+
+// The verdicts. After Undecided the broker asks again, by default 15 times.
+const (
+	Undecided Verdict = iota
+	Commit
+	Rollback
+)
+
+// Checker tells a broker whether the local work for a message has taken effect.
+// It is asked about any transaction of the group, also one of another process,
+// so it has to look where that work is recorded. Calls may be concurrent. An
+// error or a panic leaves the transaction undecided, and goes to the error hook.
+type Checker func(ctx context.Context, half *rocketmq.Record) (Verdict, error)
+
+// WithChecker answers the brokers' questions about undecided transactions. The
+// producer registers with the brokers of the topics at once, so that it settles
+// what an earlier process left behind without having to send. It needs [WithGroup].
+func WithChecker(checker Checker, topics ...string) Option {
+	return func(s *settings) error {
+		if checker == nil {
+			return protocol.Invalid("WithChecker", "the checker is nil")
+		}
+		if len(topics) == 0 {
+			return protocol.Invalid("WithChecker", "it needs the topics of the transactions")
+		}
+		s.checker, s.checkedTopics = checker, slices.Clone(topics)
+		return nil
+	}
+}
+
+// Decision is a verdict on a transaction, as a hook sees it.
+type Decision struct {
+	Verdict Verdict
+	// FromCheck says that the [Checker] gave it, rather than the local work.
+	FromCheck bool
+	Group     string
+	// The rest describes the message.
+	Topic, Tag   string
+	Keys         []string
+	ID, OffsetID string
+}
+
+// WithDecisionHook adds a function that is told of each verdict, on the
+// goroutine that reached it.
+func WithDecisionHook(hook func(Decision)) Option {
+	return func(s *settings) error {
+		if hook == nil {
+			return protocol.Invalid("WithDecisionHook", "the hook is nil")
+		}
+		s.decisionHooks = append(s.decisionHooks, hook)
+		return nil
+	}
+}
+
+// SendInTransaction has a message delivered only if local succeeds. It stores
+// the message out of sight, runs local with the result, and tells the broker:
+//
+//   - If local returns nil, the message is committed and the error is nil.
+//   - If it returns [ErrUndecided] or panics, the [Checker] decides later, and
+//     the error matches ErrUndecided.
+//   - If it returns another error, that comes back with [ErrRolledBack].
+//
+// After any other error local has not run. A verdict that does not reach the
+// broker is made up for by the Checker, so [WithChecker] must name the topic.
+func (p *Producer) SendInTransaction(ctx context.Context, msg *rocketmq.Message, local func(ctx context.Context, half Result) error, options ...SendOption) (Result, error) {
+	switch {
+	case msg == nil:
+		return Result{}, errNilMessage
+	case local == nil:
+		return Result{}, protocol.Invalid("transaction", "the function is nil")
+	case !slices.Contains(p.checkedTopics, msg.Topic):
+		return Result{}, protocol.Invalid("transaction", "the producer has no checker for the topic %q; see WithChecker", msg.Topic)
+	}
+	end, err := p.beginCall()
+	if err != nil {
+		return Result{}, err
+	}
+	defer end()
+
+	m := marks{effects: protocol.EffectOf(protocol.PropTransaction), prepared: true}
+	m.properties = protocol.AppendProperty(m.properties, protocol.PropTransaction, "true")
+	m.properties = protocol.AppendProperty(m.properties, protocol.PropProducerGroup, p.wireGroup)
+	result, at, err := p.sendAndWait(ctx, KindTransaction, msg, m, options)
+
+	var verdict Verdict
+	switch refusal, _ := errors.AsType[*rocketmq.BrokerError](err); {
+	case err == nil:
+		verdict, err = p.runLocal(ctx, result, local)
+	case errors.Is(err, ErrUnconfirmed):
+		// The broker might lose the message after the local work has taken effect.
+		verdict, err = Rollback, fmt.Errorf("%w: the broker could not confirm the message: %w", ErrRolledBack, refusal)
+	default:
+		return result, err
+	}
+	p.announce(Decision{Verdict: verdict, Topic: msg.Topic, Tag: msg.Tag, Keys: msg.Keys, ID: result.ID, OffsetID: result.OffsetID})
+	if verdict != Undecided {
+		p.reportUnsettled(p.endTransaction(result, at, verdict))
+	}
+	return result, err
+}
+
+func (p *Producer) runLocal(ctx context.Context, half Result, local func(context.Context, Result) error) (Verdict, error) {
+	p.mu.Lock()
+	p.localWork[half.ID] = struct{}{}
+	p.mu.Unlock()
+	defer func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.localWork, half.ID)
+	}()
+
+	var err error
+	switch panicked := instance.Guard(func() error { err = local(ctx, half); return nil }); {
+	case panicked != nil:
+		return Undecided, fmt.Errorf("%w: %w", ErrUndecided, panicked)
+	case err == nil:
+		return Commit, nil
+	case errors.Is(err, ErrUndecided):
+		return Undecided, err
+	}
+	return Rollback, fmt.Errorf("%w: %w", ErrRolledBack, err)
+}
+
+// endTransaction sends a verdict, whatever has become of the caller's context.
+func (p *Producer) endTransaction(half Result, at placement, verdict Verdict) error {
+	logOffset, err := protocol.LogOffsetOf(half.OffsetID)
+	if err != nil {
+		return err
+	}
+	conn, err := p.instance.Remoting.Conn(p.life, at.broker.addr)
+	if err != nil {
+		return err
+	}
+	return p.sendVerdict(conn, verdict, &protocol.HalfMessage{
+		Group: p.wireGroup, Topic: p.instance.Namespace.Wrap(half.Queue.Topic), Broker: at.broker.name,
+		ID: half.ID, TransactionID: half.ID, QueueOffset: at.offset, LogOffset: logOffset,
+	})
+}
+
+// sendVerdict leaves the wait for the answer to Flush. It never repeats itself,
+// since a broker delivers a message once for every commit.
+func (p *Producer) sendVerdict(conn *remoting.Conn, verdict Verdict, half *protocol.HalfMessage) error {
+	decision := protocol.FlagCommit
+	if verdict == Rollback {
+		decision = protocol.FlagRollback
+	}
+	p.mu.Lock()
+	end := p.track(&p.batches)
+	p.mu.Unlock()
+	err := conn.Go(half.EndRequest(decision), p.attemptTimeout, func(answer *remoting.Command, err error) {
+		if err == nil {
+			err = answer.Err(conn.Addr())
+		}
+		p.reportUnsettled(err)
+		end()
+	})
+	if err != nil {
+		end()
+	}
+	return err
+}
+
+func (p *Producer) reportUnsettled(err error) {
+	if err != nil {
+		p.instance.Report(fmt.Errorf("rocketmq: a transaction of %s is left to the broker's next check: %w", p.group, err))
+	}
+}
+
+func (p *Producer) announce(decision Decision) {
+	decision.Group = p.group
+	for _, hook := range p.decisionHooks {
+		decision.Keys = slices.Clone(decision.Keys)
+		p.instance.Report(instance.Guard(func() error { hook(decision); return nil }))
+	}
+}
+
+// register makes the producer known to the brokers that may have checks for it.
+func (p *Producer) register(topics []string) {
+	p.instance.ReportUnlessDone(p.life, instance.Each(topics, func(_ int, topic string) error {
+		_, err := p.instance.Route(p.life, topic)
+		if errors.Is(err, rocketmq.ErrTopicNotFound) {
+			return nil // then it has no transactions either
+		}
+		return err
+	}))
+	p.membership.Changed()
+}
+
+func (p *Producer) serveCheck(ctx context.Context, conn *remoting.Conn, request *remoting.Command) *remoting.Command {
+	if p.checker == nil {
+		return nil
+	}
+	half, record, err := protocol.ParseCheck(request, p.instance.Namespace)
+	if err != nil {
+		p.instance.Report(err)
+		return remoting.NewResponse(rocketmq.CodeSystemError, err.Error())
+	}
+	if half.Group != p.wireGroup {
+		return nil
+	}
+	half.TransactionID = cmp.Or(half.TransactionID, half.ID)
+	p.reportUnsettled(p.check(ctx, conn, &half, record))
+	return remoting.NewResponse(rocketmq.CodeSuccess, "")
+}
+
+func (p *Producer) check(ctx context.Context, conn *remoting.Conn, half *protocol.HalfMessage, record *rocketmq.Record) error {
+	p.mu.Lock()
+	_, running := p.localWork[half.ID]
+	p.mu.Unlock()
+	if running {
+		return nil // the checker would find nothing yet, and roll back
+	}
+	decision := Decision{FromCheck: true, Topic: record.Topic, Tag: record.Tag, Keys: record.Keys(), ID: record.ID, OffsetID: record.OffsetID()}
+	err := instance.Guard(func() error {
+		verdict, err := p.checker(ctx, record)
+		if err == nil && (verdict == Commit || verdict == Rollback) {
+			decision.Verdict = verdict
+		}
+		return err
+	})
+	if p.announce(decision); decision.Verdict == Undecided {
+		return err
+	}
+	return p.sendVerdict(conn, decision.Verdict, half)
+}
