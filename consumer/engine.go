@@ -98,6 +98,9 @@ func (e *engine) take(out []*Delivery, limit int) (*feed, []*Delivery) {
 		if limit > 0 {
 			size = limit
 		}
+		if e.limiter != nil {
+			size = min(size, max(int(e.settings.ratePerSec), 1)) // no batch holds more than a second's worth
+		}
 		if f.isReady() {
 			for len(out) < size && f.available > 0 {
 				out = e.takeFromLane(f.lanes.pop(), out, size)

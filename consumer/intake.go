@@ -51,6 +51,7 @@ func (in *intake) Accept(messages []protocol.Stored, next, end int64) (taken int
 		return taken
 	}
 	q.next, q.end = next, end
+	q.activity.noteFetch(taken)
 	if c == nil || len(c.unfinished) == 0 {
 		q.noteIfDry()
 		return taken

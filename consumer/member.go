@@ -13,7 +13,6 @@ import (
 	"github.com/rocketmq/rocketmq/client"
 	"github.com/rocketmq/rocketmq/internal/instance"
 	"github.com/rocketmq/rocketmq/internal/protocol"
-	"github.com/rocketmq/rocketmq/remoting"
 )
 
 type phase uint8
@@ -83,10 +82,10 @@ func newMember(c *client.Client, group string, k kind, options []Option) (*membe
 	}
 	m.sendBacks.member = m
 	if m.store == nil {
-		m.store = remoteBrokerOffsetStore{m}
+		m.store = m.defaultOffsetStore()
 	}
 	subscriptions := make(map[string]*subscription)
-	if k == pushKind && !s.broadcast {
+	if k != pullKind && !s.broadcast {
 		retry := newSubscription(protocol.RetryTopic(group), All())
 		subscriptions[retry.Topic] = retry
 	}
@@ -141,7 +140,9 @@ func (m *member) start(ctx context.Context) error {
 	m.mu.Lock()
 	m.membership = membership
 	m.mu.Unlock()
-	err = m.prepare(ctx, m.subscribed()...)
+	if err = m.openOffsetFile(ctx); err == nil {
+		err = m.prepare(ctx, m.subscribed()...)
+	}
 
 	m.mu.Lock()
 	if err == nil && m.phase == stopping {
@@ -149,6 +150,7 @@ func (m *member) start(ctx context.Context) error {
 	}
 	if err != nil {
 		m.mu.Unlock()
+		m.closeOffsetFile()
 		membership.Leave()
 		return err
 	}
@@ -158,6 +160,7 @@ func (m *member) start(ctx context.Context) error {
 	m.spawn(m.renewLocksLoop)
 	m.spawn(func() {
 		<-m.life.Done()
+		m.closeOffsetFile()
 		m.stopTakers(m.life)
 	})
 	m.mu.Unlock()
@@ -225,7 +228,7 @@ func (m *member) run(ctx context.Context) error {
 	return m.shutdown(context.WithoutCancel(ctx))
 }
 
-// Group, Describe and Serve are for the instance.
+// Group and Describe are for the instance.
 func (m *member) Group() string { return m.group }
 
 func (m *member) Describe(heartbeat *protocol.Heartbeat) {
@@ -240,6 +243,9 @@ func (m *member) consumerData() protocol.ConsumerData {
 	if m.settings.kind == pullKind {
 		data.Type = protocol.ConsumePull
 	}
+	if m.settings.kind == popKind {
+		data.Type = protocol.ConsumePop
+	}
 	if m.settings.broadcast {
 		data.Model = protocol.ModelBroadcast
 	}
@@ -247,10 +253,6 @@ func (m *member) consumerData() protocol.ConsumerData {
 		data.Subscriptions = append(data.Subscriptions, s.Subscription)
 	}
 	return data
-}
-
-func (m *member) Serve(context.Context, *remoting.Conn, *remoting.Command) *remoting.Command {
-	return nil
 }
 
 // callHook runs one of the application's queue hooks.

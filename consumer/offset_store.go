@@ -40,7 +40,7 @@ func (s remoteBrokerOffsetStore) Load(ctx context.Context, q rocketmq.Queue) (in
 func (s remoteBrokerOffsetStore) Save(ctx context.Context, q rocketmq.Queue, offset int64) error {
 	m := s.member
 	q = m.clusterQueue(q)
-	_, err := m.instance.CallMaster(ctx, q, protocol.UpdateOffsetRequest(m.group, q, offset))
+	_, err := m.instance.CallReadable(ctx, q, protocol.UpdateOffsetRequest(m.group, q, offset))
 	return err
 }
 

@@ -52,6 +52,7 @@ type settings struct {
 	maxRetries   int
 	ackDeadline  time.Duration
 	drainTimeout time.Duration
+	lease        time.Duration
 	batchSize    int
 	batchWait    time.Duration
 	flow         FlowControl
@@ -60,6 +61,7 @@ type settings struct {
 	hooks        QueueHooks
 	allocation   Allocation
 	store        OffsetStore
+	offsetFile   string
 	manualCommit bool
 }
 
@@ -71,6 +73,7 @@ func newSettings(k kind, options []Option) (*settings, error) {
 		maxRetries:   -1,
 		ackDeadline:  15 * time.Minute,
 		drainTimeout: 10 * time.Second,
+		lease:        defaultLease,
 		batchSize:    32,
 		batchWait:    10 * time.Millisecond,
 		flow:         FlowControl{QueueMessages: 1000, QueueBytes: 100 << 20, QueueSpan: 2000, TotalBytes: 256 << 20},
@@ -85,6 +88,9 @@ func newSettings(k kind, options []Option) (*settings, error) {
 	}
 	if s.broadcast && s.allocation != nil {
 		return nil, protocol.Invalid("WithAllocation", "a broadcast consumer reads every queue")
+	}
+	if err := s.checkOffsetFile(); err != nil {
+		return nil, err
 	}
 	if s.allocation == nil {
 		s.allocation = Average()
@@ -191,7 +197,7 @@ type FlowControl struct {
 	// QueueBytes is 100 MiB by default.
 	QueueBytes int
 	// QueueSpan limits the distance from a queue's oldest unfinished offset to
-	// its newest. It is 2000 by default.
+	// its newest. It is 2000 by default, and does not apply to POP.
 	QueueSpan int
 	// TotalBytes is for all queues of the consumer, and 256 MiB by default.
 	TotalBytes int
@@ -200,6 +206,9 @@ type FlowControl struct {
 // WithFlowControl changes the limits at which fetching pauses.
 func WithFlowControl(limits FlowControl) Option {
 	return Option{"WithFlowControl", anyKind, func(s *settings) string {
+		if s.kind == popKind && limits.QueueSpan != 0 {
+			return "QueueSpan does not apply to a POP consumer, which commits no offsets"
+		}
 		s.flow = FlowControl{
 			QueueMessages: cmp.Or(limits.QueueMessages, s.flow.QueueMessages),
 			QueueBytes:    cmp.Or(limits.QueueBytes, s.flow.QueueBytes),
@@ -250,7 +259,7 @@ func WithQueueHooks(hooks QueueHooks) Option {
 func WithAllocation(allocation Allocation) Option {
 	return Option{"WithAllocation", withOffsets, func(s *settings) string {
 		s.allocation = allocation
-		return refuseIf(allocation == nil, "it is nil")
+		return allocationFault(allocation)
 	}}
 }
 

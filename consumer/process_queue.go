@@ -45,11 +45,13 @@ type processQueue struct {
 	open              int // with the application, or on the way back to the broker
 	inHandlers        int
 	dropped           int
+	activity          activity
 
 	full    bool // the source waits for hasRoom
 	starved bool // listed in engine.starved
 	paused  bool
 	stale   bool // its lock has lapsed
+	leased  bool // read by POP
 
 	draining bool
 	dropFrom int64
@@ -66,6 +68,7 @@ type chunk struct {
 	unfinished []*Delivery
 	remaining  int
 	bytes      int
+	leases     []*lease // by slot, under POP
 }
 
 func (e *engine) newProcessQueue(ctx context.Context, s source, q rocketmq.Queue, offset int64) *processQueue {
@@ -76,6 +79,7 @@ func (e *engine) newProcessQueue(ctx context.Context, s source, q rocketmq.Queue
 	pq.life, pq.endLife = context.WithCancelCause(ctx)
 	e.change(func() {
 		e.queues[pq] = struct{}{}
+		pq.activity = newActivity(e.tick)
 		pq.followPause()
 	})
 	return pq
@@ -85,7 +89,7 @@ func (e *engine) newProcessQueue(ctx context.Context, s source, q rocketmq.Queue
 func (q *processQueue) room() (messages, bytes int) {
 	e, limits := q.engine, &q.engine.settings.flow
 	messages = limits.QueueMessages - q.unfinished
-	if q.unfinished > 0 {
+	if q.unfinished > 0 && !q.leased {
 		messages = min(messages, int(max(int64(limits.QueueSpan)-(q.newest()-q.oldest()), 0)))
 	}
 	bytes = min(limits.QueueBytes-q.bytes, limits.TotalBytes-e.bytes)
@@ -147,7 +151,9 @@ func (q *processQueue) track(c *chunk) {
 // untrack ends a message's claim on the committed offset and on memory.
 func (q *processQueue) untrack(d *Delivery) {
 	c := d.chunk
-	c.unfinished[d.slot] = nil
+	if c.unfinished[d.slot] = nil; q.leased {
+		c.leases[d.slot].decide(acked)
+	}
 	q.unfinished--
 	if c.remaining--; c.remaining > 0 {
 		return

@@ -107,19 +107,40 @@ func (c *DefaultPullConsumer) Messages(ctx context.Context) iter.Seq2[*Delivery,
 }
 
 // Commit acknowledges the last poll's messages, and returns when the offsets of
-// all queues are stored.
+// all queues are stored. [ErrRevoked] means that some of those messages come
+// again, since their queue was lost or reset; the other queues are committed.
 func (c *DefaultPullConsumer) Commit(ctx context.Context) error {
 	m := c.member
 	// While it is stopping, the Revoking hook may still commit.
 	if err := m.check(); err != nil && len(m.ownersOf("")) == 0 {
 		return err
 	}
+	// A queue that is being handed over goes as soon as its messages are
+	// acknowledged, so its turn to commit is taken first.
+	owners := m.ownersOf("")
+	for index, o := range owners {
+		select {
+		case o.committing <- struct{}{}:
+		case <-ctx.Done():
+			for _, taken := range owners[:index] {
+				taken.committing.Unlock()
+			}
+			return ctx.Err()
+		}
+	}
 	var late error
 	m.engine.change(func() { late = c.poller.movePast() })
-	return errors.Join(late, instance.Each(m.ownersOf(""), func(_ int, o *queueOwner) error { return o.commit(ctx, true) }))
+	return errors.Join(late, instance.Each(owners, func(_ int, o *queueOwner) error {
+		defer o.committing.Unlock()
+		if pq := o.current.Load(); pq != nil {
+			return o.save(ctx, pq.commitOffset())
+		}
+		return nil
+	}))
 }
 
 // Seek makes a queue go on at another position. Its deliveries so far are revoked.
+// It may be called from the Assigned hook, before the queue's first message.
 func (c *DefaultPullConsumer) Seek(ctx context.Context, q rocketmq.Queue, to Position) error {
 	m := c.member
 	if to == nil {
@@ -187,7 +208,8 @@ type Offsets struct {
 	Committed int64
 }
 
-// Offsets returns the offsets of any queue. It also works before Start.
+// Offsets returns the offsets of any queue. Unless they are kept in a broadcast
+// consumer's file, it also works before Start.
 func (c *DefaultPullConsumer) Offsets(ctx context.Context, q rocketmq.Queue) (o Offsets, err error) {
 	m := c.member
 	q = m.clusterQueue(q)

@@ -57,7 +57,7 @@ func (m *member) newQueueOwner(q rocketmq.Queue, s *subscription) *queueOwner {
 	o := &queueOwner{
 		member: m, queue: q, subscription: s,
 		puller:  m.instance.Pulls.NewPuller(m.group, q, &s.Subscription),
-		lock:    queueLock{needed: s.assigned == nil && !m.settings.broadcast, lost: instance.NewSignal(), mu: newTurn()},
+		lock:    queueLock{needed: s.assigned == nil && !m.settings.broadcast && !m.pops(q.Topic), lost: instance.NewSignal(), mu: newTurn()},
 		commits: commits{commitNow: instance.NewSignal(), commitSoon: instance.NewSignal(), committing: newTurn()},
 		moves:   make(chan move), done: make(chan struct{}),
 	}
@@ -82,14 +82,16 @@ func (o *queueOwner) release(drain context.Context) {
 
 func (o *queueOwner) run() {
 	m := o.member
+	if m.pops(o.queue.Topic) {
+		o.err = o.pop()
+	}
 	keepLock := false
 	for o.acquireLock() {
 		offset, ok := o.startingOffset()
 		if !ok {
 			break
 		}
-		m.callHook(o.owned, m.settings.hooks.Assigned, o.queue)
-		pq, lost := o.consume(offset)
+		pq, lost := o.consume(o.tellAssigned(offset))
 		if !lost {
 			o.err = o.handOver(pq)
 			// An ordered handler may still be running, so its lock is left to lapse.
@@ -137,6 +139,29 @@ func (o *queueOwner) startingOffset() (int64, bool) {
 	}
 }
 
+// tellAssigned calls the Assigned hook, which may seek, and returns where to start.
+func (o *queueOwner) tellAssigned(offset int64) int64 {
+	m := o.member
+	if m.settings.hooks.Assigned == nil {
+		return offset
+	}
+	told := make(chan struct{})
+	m.instance.Go(func() {
+		defer close(told)
+		m.callHook(o.owned, m.settings.hooks.Assigned, o.queue)
+	})
+	for {
+		select {
+		case <-told:
+			return offset
+		case next := <-o.moves:
+			offset = next.offset
+			o.resetCommits(offset, false)
+			close(next.done)
+		}
+	}
+}
+
 // consume pulls and commits until the queue is released or its lock is lost.
 func (o *queueOwner) consume(offset int64) (pq *processQueue, lost bool) {
 	m := o.member
@@ -169,8 +194,7 @@ func (o *queueOwner) pull(pq *processQueue, offset int64) (next move, moved, los
 	pulled := make(chan struct{})
 	m.instance.Go(func() {
 		defer close(pulled)
-		sink := &intake{queue: pq, filter: &o.subscription.filter, decoder: protocol.RecordDecoder{Namespace: m.instance.Namespace, Inflater: &m.engine.inflater}}
-		byBroker.offset, byBroker.commit = o.puller.Run(ctx, offset, sink)
+		byBroker.offset, byBroker.commit = o.puller.Run(ctx, offset, o.newIntake(pq))
 	})
 	defer func() {
 		stop()
@@ -201,6 +225,11 @@ func (o *queueOwner) pull(pq *processQueue, offset int64) (next move, moved, los
 	}
 }
 
+func (o *queueOwner) newIntake(pq *processQueue) *intake {
+	m := o.member
+	return &intake{queue: pq, filter: &o.subscription.filter, decoder: protocol.RecordDecoder{Namespace: m.instance.Namespace, Inflater: &m.engine.inflater}}
+}
+
 // handOver drains the queue and makes its last commit.
 func (o *queueOwner) handOver(pq *processQueue) error {
 	m := o.member
@@ -209,6 +238,13 @@ func (o *queueOwner) handOver(pq *processQueue) error {
 		pq.revoke(closed)
 		return closed
 	}
+	notDrained := o.drain(pq)
+	return errors.Join(notDrained, o.lastCommit(pq))
+}
+
+// drain waits for the queue's open deliveries, and then revokes it.
+func (o *queueOwner) drain(pq *processQueue) (notDrained error) {
+	m := o.member
 	pq.stopDelivering()
 	if hook := m.settings.hooks.Revoking; hook != nil {
 		grace, cancel := context.WithTimeout(o.patience, revokingGrace)
@@ -221,11 +257,10 @@ func (o *queueOwner) handOver(pq *processQueue) error {
 	if willFinish {
 		pq.await(o.patience, pq.drained)
 	}
-	var notDrained error
 	if _, stillOpen := pq.revoke(context.Cause(m.life)); stillOpen > 0 && willFinish {
 		notDrained = fmt.Errorf("%w, %d of them, when %s was given up: %w", ErrNotDrained, stillOpen, o.queue, context.DeadlineExceeded)
 	}
-	return errors.Join(notDrained, o.lastCommit(pq))
+	return notDrained
 }
 
 // moveTo restarts the queue at an offset, and returns when its earlier deliveries are revoked.

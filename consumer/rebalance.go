@@ -28,7 +28,8 @@ func (m *member) Rebalance(ctx context.Context) (settled bool) {
 	if m.check() != nil {
 		return true
 	}
-	settled = true
+	// A proxy does not say when the members change, so it has to be asked again and again.
+	settled = !m.instance.Proxied() || m.settings.broadcast
 	membersByAddr := make(map[string][]string)
 	for _, s := range m.subscribed() {
 		if s.Topic == protocol.RetryTopic(m.group) && !m.findRetryTopic(ctx) {
@@ -54,7 +55,7 @@ func (m *member) rebalanceTopic(ctx context.Context, s *subscription, membersByA
 		m.own(s, route, s.assigned, false)
 		return nil
 	}
-	if m.settings.broadcast {
+	if m.settings.broadcast || m.pops(s.Topic) {
 		m.own(s, route, route.Readable, false)
 		return nil
 	}
@@ -63,9 +64,9 @@ func (m *member) rebalanceTopic(ctx context.Context, s *subscription, membersByA
 		return err
 	}
 	var share []rocketmq.Queue
-	if err := instance.Guard(func() error {
-		share = m.settings.allocation(m.instance.ID, slices.Clone(members), slices.Clone(route.Readable))
-		return nil
+	if err := instance.Guard(func() (err error) {
+		share, err = m.settings.allocation.Allocate(m.instance.ID, slices.Clone(members), slices.Clone(route.Readable))
+		return err
 	}); err != nil {
 		return err
 	}
@@ -130,7 +131,7 @@ func (m *member) own(s *subscription, route *protocol.Route, share []rocketmq.Qu
 		if q.Topic != s.Topic {
 			continue
 		}
-		if wanted[q] || len(route.Broker(q.Broker).Addrs) > 0 {
+		if wanted[q] || protocol.IsLogical(q) || len(route.Broker(q.Broker).Addrs) > 0 {
 			o.absentSince = time.Time{}
 		} else if o.absentSince.IsZero() {
 			o.absentSince = time.Now()

@@ -30,6 +30,7 @@ func (e *engine) carryOut(d *Delivery, v verdict) {
 		e.tellFinished(d, v.cause)
 	}
 	s, q := e.settings, d.chunk.queue
+	q.activity.noteOutcome(v, e.tick)
 	switch v.deadLetter = v.deadLetter || d.Retries >= s.maxRetries; {
 	case v.cause == nil:
 		e.finish(d)
@@ -107,8 +108,7 @@ func (e *engine) retryLocally(failed *Delivery, delay time.Duration) {
 // watchAckDeadlines ends the deliveries that stay open for too long. It keeps
 // a coarse clock, so that a delivery needs neither a timer nor the time.
 func (e *engine) watchAckDeadlines(ctx context.Context) {
-	deadline := e.settings.ackDeadline
-	period := min(deadline/10, 5*time.Second)
+	deadline, period := e.settings.ackDeadline, e.tickPeriod()
 	ticks := uint32((deadline + period - 1) / period)
 	for instance.Sleep(ctx, period) {
 		e.change(func() {
@@ -119,6 +119,8 @@ func (e *engine) watchAckDeadlines(ctx context.Context) {
 		})
 	}
 }
+
+func (e *engine) tickPeriod() time.Duration { return min(e.settings.ackDeadline/10, 5*time.Second) }
 
 func (e *engine) expire(q *processQueue, ticks uint32) {
 	if q.open == 0 {

@@ -27,6 +27,8 @@ const (
 	fullRecheck = 100 * time.Millisecond
 	// fruitlessPause keeps a broker that neither delivers nor parks from causing a busy loop.
 	fruitlessPause = 100 * time.Millisecond
+	// shunFor is how long a server that failed is not returned to while another has messages.
+	shunFor = time.Minute
 )
 
 // PullSink takes the messages of one queue, in order and without gaps.
@@ -63,6 +65,8 @@ type Puller struct {
 	// The rest belongs to the goroutine in Run.
 	plan     readAhead
 	brokerID int64
+	failedID int64
+	failedAt time.Time
 	backoff  Backoff
 	resumeAt time.Time
 	arrived  []arrival
@@ -181,7 +185,7 @@ func (p *Puller) feed(s *span, sink PullSink) {
 
 func (p *Puller) request(ctx context.Context, s *span) error {
 	i := p.service.instance
-	addr := i.Broker(p.pull.Queue.Broker).Addr(p.brokerID)
+	addr := i.BrokerOf(p.pull.Queue).Addr(p.brokerID)
 	if addr == "" {
 		return rocketmq.ErrNoBroker
 	}
@@ -221,7 +225,10 @@ func (p *Puller) receive(a arrival) (movedTo int64, moved bool) {
 		return 0, false
 	}
 	p.backoff.Reset()
-	p.brokerID = answer.SuggestedBroker
+	// Servers go on suggesting a dead one, and each try costs a pause or a timeout.
+	if answer.SuggestedBroker != p.failedID || answer.Status != rocketmq.CodeSuccess || time.Since(p.failedAt) > shunFor {
+		p.brokerID = answer.SuggestedBroker
+	}
 
 	if answer.Status == rocketmq.CodePullOffsetMoved {
 		if s.from != p.plan.next {
@@ -252,10 +259,9 @@ func (p *Puller) fail(err error) {
 	i.RouteIsStale(q.Topic)
 
 	// Alternate between the master and a replica until one of them works.
-	failed := p.brokerID
-	p.brokerID = protocol.MasterID
-	for id := range i.Broker(q.Broker).Addrs {
-		if failed == protocol.MasterID && id != protocol.MasterID {
+	p.failedID, p.failedAt, p.brokerID = p.brokerID, time.Now(), protocol.MasterID
+	for id := range i.BrokerOf(q).Addrs {
+		if p.failedID == protocol.MasterID && id != protocol.MasterID {
 			p.brokerID = id
 		}
 	}

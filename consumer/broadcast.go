@@ -1,0 +1,149 @@
+package consumer
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rocketmq/rocketmq/internal/instance"
+	"github.com/rocketmq/rocketmq/internal/protocol"
+)
+
+// WithBroadcast gives every member of the group every message. A failed message
+// is retried by the member that failed it. Offsets are kept in a file under
+// ~/.rocketmq_offsets, unless [WithOffsetFile] or [WithOffsetStore] says otherwise.
+//
+// Members on one machine each need a file of their own, and so their own
+// client.WithInstanceName or [WithOffsetFile]. Otherwise the second fails to
+// start, with [ErrOffsetFileInUse].
+func WithBroadcast() Option {
+	return Option{"WithBroadcast", withOffsets, func(s *settings) string {
+		s.broadcast = true
+		return ""
+	}}
+}
+
+// WithOffsetFile chooses the file that holds a broadcast consumer's offsets.
+// Start creates it and its folder, and two more files beside it, whose names
+// end in .lock and .tmp.
+func WithOffsetFile(path string) Option {
+	return Option{"WithOffsetFile", withOffsets, func(s *settings) string {
+		s.offsetFile = path
+		return cmp.Or(
+			refuseIf(strings.TrimSpace(path) == "", "the path is empty"),
+			refuseIf(strings.HasPrefix(filepath.ToSlash(path), "~/"), "only a shell expands ~; use os.UserHomeDir"),
+		)
+	}}
+}
+
+// checkOffsetFile refuses a file that would not be used.
+func (s *settings) checkOffsetFile() error {
+	if s.offsetFile != "" && (!s.broadcast || s.store != nil) {
+		return protocol.Invalid("WithOffsetFile", "it needs WithBroadcast, and cannot be combined with WithOffsetStore")
+	}
+	return nil
+}
+
+// defaultOffsetStore does no I/O.
+func (m *member) defaultOffsetStore() OffsetStore {
+	if m.settings.broadcast {
+		return newLocalFileOffsetStore(m.group)
+	}
+	return remoteBrokerOffsetStore{m}
+}
+
+// openOffsetFile claims and reads the consumer's offset file, if it has one.
+func (m *member) openOffsetFile(ctx context.Context) error {
+	store, ok := m.store.(*localFileOffsetStore)
+	if !ok {
+		return nil
+	}
+	if path := m.settings.offsetFile; path != "" {
+		return store.open(path, nil)
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return fmt.Errorf("rocketmq: no place for the offsets of %s; use WithOffsetFile: %w", m.group, err)
+	}
+	servers, err := clusterServers(ctx, m.instance)
+	if err != nil {
+		return err
+	}
+	folder := filepath.Join(home, ".rocketmq_offsets", offsetFolderName(m.group, m.instance.Tenant, m.instance.InstanceName))
+	path, err := findOffsetFile(folder, servers)
+	if err != nil {
+		return err
+	}
+	return store.open(path, servers)
+}
+
+func (m *member) closeOffsetFile() {
+	if store, ok := m.store.(*localFileOffsetStore); ok {
+		m.instance.Report(store.close())
+	}
+}
+
+// clusterServers returns the addresses of all name servers and brokers, sorted.
+// They stand in for the id that a cluster lacks: most are named DefaultCluster.
+func clusterServers(ctx context.Context, i *instance.Instance) ([]string, error) {
+	servers, err := i.NameServers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	info, err := i.ClusterInfo(ctx)
+	if err != nil && !instance.IsRefusal(err) { // a proxy lists no brokers
+		return nil, err
+	}
+	for _, broker := range info.Brokers {
+		for _, addr := range broker.Addrs {
+			servers = append(servers, addr)
+		}
+	}
+	slices.Sort(servers)
+	return slices.Compact(servers), nil
+}
+
+// offsetFolderName is readable, and valid and distinct on every file system.
+func offsetFolderName(group, tenant, instanceName string) string {
+	readable := strings.ReplaceAll(group[:min(len(group), 64)], "|", "_")
+	return readable + "-" + digest(group, tenant, instanceName)
+}
+
+func digest(parts ...string) string {
+	return fmt.Sprintf("%.6x", sha256.Sum256([]byte(strings.Join(parts, "\x00"))))
+}
+
+// findOffsetFile returns the file that has most servers in common with the
+// cluster, or a new name if none has any. So servers can come and go.
+func findOffsetFile(folder string, servers []string) (path string, err error) {
+	entries, err := os.ReadDir(folder)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("rocketmq: looking for an offset file: %w", err)
+	}
+	var unreadable error
+	most := 0
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) != ".json" {
+			continue
+		}
+		candidate := filepath.Join(folder, entry.Name())
+		file, err := readOffsetFile(candidate)
+		unreadable = errors.Join(unreadable, err)
+		shared := slices.DeleteFunc(file.servers, func(addr string) bool { return !slices.Contains(servers, addr) })
+		if len(shared) > most {
+			path, most = candidate, len(shared)
+		}
+	}
+	if path != "" {
+		return path, nil
+	}
+	// A file that cannot be read may be this cluster's.
+	return filepath.Join(folder, digest(servers...)+".json"), unreadable
+}

@@ -1,0 +1,143 @@
+package protocol
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/rocketmq/rocketmq"
+	"github.com/rocketmq/rocketmq/remoting"
+)
+
+// OperatorGroup returns the consumer group that an operator's request is for,
+// or "" for any other request.
+func OperatorGroup(request *remoting.Command) string {
+	switch request.Code {
+	case ReqPushResetOffsets, ReqConsumerStatus:
+		return request.Fields.Get("group")
+	case ReqRunningInfo, ReqConsumeDirectly:
+		return request.Fields.Get("consumerGroup")
+	}
+	return ""
+}
+
+// ParsePushedReset reads the body of [ReqPushResetOffsets] for a topic. The
+// table is a map, or a list if a C++ tool asked for the reset.
+func ParsePushedReset(topic string, body []byte) (map[rocketmq.Queue]int64, error) {
+	outer, err := Unmarshal[struct {
+		Table json.RawMessage `json:"offsetTable"`
+	}](body)
+	if err != nil {
+		return nil, err
+	}
+	var table QueueMap[*int64]
+	if bytes.HasPrefix(outer.Table, []byte("[")) {
+		table, err = parseResetList(outer.Table)
+	} else if bytes.HasPrefix(outer.Table, []byte("{")) {
+		err = json.Unmarshal(outer.Table, &table)
+	} else {
+		err = errors.New("there is no offsetTable")
+	}
+	if err != nil {
+		return nil, err
+	}
+	offsets := make(map[rocketmq.Queue]int64, len(table))
+	for q, offset := range table {
+		if q.Topic != topic || q.Broker == "" || q.ID < 0 || offset == nil || *offset < 0 {
+			return nil, fmt.Errorf("the entry for %s is not a queue of %s with an offset", q, topic)
+		}
+		offsets[q] = *offset
+	}
+	return offsets, nil
+}
+
+func parseResetList(data []byte) (QueueMap[*int64], error) {
+	var list []struct {
+		MessageQueue
+		Offset *int64 `json:"offset"`
+	}
+	err := json.Unmarshal(data, &list)
+	table := make(QueueMap[*int64], len(list))
+	for _, entry := range list {
+		table[rocketmq.Queue(entry.MessageQueue)] = entry.Offset
+	}
+	return table, err
+}
+
+// ConsumerStatusAnswer answers [ReqConsumerStatus] with a member's offsets.
+func ConsumerStatusAnswer(offsets QueueMap[int64]) *remoting.Command {
+	return &remoting.Command{Body: append(offsets.AppendTo([]byte(`{"messageQueueTable":`)), '}')}
+}
+
+// RunningInfo is a member's description of itself, for [ReqRunningInfo].
+type RunningInfo struct {
+	Properties    RunningProperties          `json:"properties"`
+	Subscriptions []Subscription             `json:"subscriptionSet"`
+	Rates         map[string]ConsumeStatus   `json:"statusTable"`
+	Stacks        string                     `json:"jstack,omitempty"`
+	Queues        QueueMap[ProcessQueueInfo] `json:"-"`
+}
+
+// RunningProperties are the settings that RocketMQ's tools look for. Java reads them all as text.
+type RunningProperties struct {
+	NameServers string `json:"PROP_NAMESERVER_ADDR"`
+	Concurrency int    `json:"PROP_THREADPOOL_CORE_SIZE,string"`
+	Ordered     bool   `json:"PROP_CONSUMEORDERLY,string"`
+	Type        string `json:"PROP_CONSUME_TYPE"`
+	Version     string `json:"PROP_CLIENT_VERSION"`
+	StartedAt   int64  `json:"PROP_CONSUMER_START_TIMESTAMP,string"`
+	Group       string `json:"consumerGroup"`
+	Model       string `json:"messageModel"`
+	MaxRetries  int    `json:"maxReconsumeTimes,string"`
+}
+
+// VersionName is [remoting.Version] as Java spells it.
+const VersionName = "V5_3_3"
+
+// ProcessQueueInfo describes one queue of a member. Times are in epoch milliseconds.
+type ProcessQueueInfo struct {
+	Offset     int64 `json:"commitOffset"`
+	MinOffset  int64 `json:"cachedMsgMinOffset"`
+	MaxOffset  int64 `json:"cachedMsgMaxOffset"`
+	Messages   int   `json:"cachedMsgCount"`
+	MiB        int   `json:"cachedMsgSizeInMiB"`
+	Locked     bool  `json:"locked"`
+	LockedAt   int64 `json:"lastLockTimestamp"`
+	Dropped    bool  `json:"droped"`
+	PulledAt   int64 `json:"lastPullTimestamp"`
+	ConsumedAt int64 `json:"lastConsumeTimestamp"`
+}
+
+// ConsumeStatus is a member's throughput in one topic, per second.
+type ConsumeStatus struct {
+	Pulled   float64 `json:"pullTPS"`
+	Acked    float64 `json:"consumeOKTPS"`
+	Failed   float64 `json:"consumeFailedTPS"`
+	Failures int64   `json:"consumeFailedMsgs"`
+}
+
+// Answer returns the answer to the request.
+func (r RunningInfo) Answer() *remoting.Command {
+	body := append(bytes.TrimSuffix(mustJSON(r), []byte("}")), `,"mqTable":`...)
+	return &remoting.Command{Body: append(r.Queues.AppendTo(body), '}')}
+}
+
+// The outcomes of [ReqConsumeDirectly].
+const (
+	DirectSuccess = "CR_SUCCESS"
+	DirectLater   = "CR_LATER"
+	DirectPanic   = "CR_THROW_EXCEPTION"
+)
+
+// DirectResult is what came of [ReqConsumeDirectly].
+type DirectResult struct {
+	Ordered    bool   `json:"order"`
+	AutoCommit bool   `json:"autoCommit"`
+	Outcome    string `json:"consumeResult"`
+	Remark     string `json:"remark,omitempty"`
+	Millis     int64  `json:"spentTimeMills"`
+}
+
+// Answer returns the answer to the request.
+func (r DirectResult) Answer() *remoting.Command { return &remoting.Command{Body: mustJSON(r)} }
