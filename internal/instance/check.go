@@ -11,11 +11,15 @@ import (
 	"github.com/rocketmq/rocketmq/internal/protocol"
 )
 
+// probeGroup is the producer group that every Java client registers anyway.
+const probeGroup = "CLIENT_INNER_PRODUCER"
+
 // Check succeeds as soon as one master broker accepts a request. Sends steer
 // around the others, so a client is of use without them.
 func (i *Instance) Check(ctx context.Context) error {
-	// A heartbeat without groups changes nothing and needs no permission but valid credentials.
-	probe := protocol.Heartbeat{ClientID: i.ID}.Command()
+	// A producer's heartbeat needs no permission but valid credentials. One without
+	// any group would not do: 5.5 denies that even to an administrator.
+	probe := protocol.Heartbeat{ClientID: i.ID, Producers: []protocol.ProducerData{{Group: probeGroup}}}.Command()
 	cluster, err := i.ClusterInfo(ctx)
 	if errors.Is(err, rocketmq.ErrUnsupported) { // a proxy, which is name server and broker in one
 		_, err = i.CallNameServer(ctx, probe)
