@@ -2,12 +2,14 @@ package consumer
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/atomic"
 
 	"github.com/rocketmq/rocketmq"
 	"github.com/rocketmq/rocketmq/internal/broker"
@@ -206,4 +208,65 @@ func TestBrokerRestartRepeatsNothingAndResumesWithinASecond(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestRollingRestartPausesNoQueueForASecond(t *testing.T) {
+	for name, order := range map[string]Order{"unordered": Unordered, "ByQueue": ByQueue, "ByKey": ByKey} {
+		t.Run(name, func(t *testing.T) {
+			simulateOn(t, broker.Config{}, 4, func(t *testing.T, w *world) {
+				const perQueue = 1500
+				w.Intercept(func(broker.Request) *broker.Fault { return &broker.Fault{Delay: 5 * time.Millisecond} })
+				last := map[rocketmq.Queue]*atomic.Time{}
+				for _, q := range w.Queues(testTopic) {
+					for n := range perQueue {
+						w.fill(q, 1, protocol.PropShardingKey, fmt.Sprint(n%25))
+					}
+					last[q] = atomic.NewTime(time.Now())
+				}
+				var delivered atomic.Int64
+				join := func() *DefaultPushConsumer {
+					defer pass(time.Second)
+					return w.consume(func(_ context.Context, d *Delivery) error {
+						assert.Less(t, time.Since(last[d.Queue].Load()), time.Second)
+						last[d.Queue].Store(time.Now())
+						delivered.Inc()
+						time.Sleep(10 * time.Millisecond)
+						return nil
+					}, WithOrder(order), WithConcurrency(4))
+				}
+				for _, member := range []*DefaultPushConsumer{join(), join(), join()} {
+					require.NoError(t, member.Shutdown(t.Context()))
+					join()
+				}
+				w.awaitDrained(30 * time.Second)
+				assert.EqualValues(t, 8*perQueue, delivered.Load())
+			})
+		})
+	}
+}
+
+func TestClosingLeavesNoGoroutineOrConnection(t *testing.T) {
+	simulateOn(t, broker.Config{}, 2, func(t *testing.T, w *world) {
+		w.fill(queue0, 100)
+		handler, _ := recording()
+		for round := range 100 {
+			c, allow := w.push(), func() {}
+			require.NoError(t, c.Subscribe(testTopic, All(), handler))
+			if round%2 == 1 {
+				allow = w.refuse(protocol.ReqHeartbeat)
+			}
+			assert.Equal(t, round%2 == 1, c.Start(t.Context()) != nil)
+			allow()
+			if round%4 < 2 {
+				require.NoError(t, c.Shutdown(t.Context()))
+			}
+			before := time.Now()
+			crash(c)
+			require.Equal(t, before, time.Now(), "Close had no goroutine to give up on")
+		}
+		pass(0)
+		for _, server := range w.Servers() {
+			assert.Zero(t, server.Connections())
+		}
+	})
 }
