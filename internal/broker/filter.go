@@ -29,6 +29,9 @@ func (b *Broker) compileFilter(kind, expression string) (filter, *remoting.Comma
 		if expression == "" || expression == "*" {
 			return everything, nil
 		}
+		if strings.ReplaceAll(expression, "||", "") == "" {
+			return nil, refuse(rocketmq.CodeBadFilter, "parse the consumer's subscription failed")
+		}
 		var hashes []int32
 		for tag := range strings.SplitSeq(expression, "||") {
 			if tag = strings.TrimFunc(tag, func(c rune) bool { return c <= ' ' }); tag != "" {
@@ -40,7 +43,11 @@ func (b *Broker) compileFilter(kind, expression string) (filter, *remoting.Comma
 	if b.cluster.config.NoSQL {
 		return nil, refuse(rocketmq.CodeSystemError, "The broker does not support consumer to filter message by %s", kind)
 	}
-	matches, err := sql92.Compile(expression)
+	dialect := sql92.V5
+	if b.cluster.isV4() {
+		dialect = sql92.V4
+	}
+	matches, err := dialect.Compile(expression)
 	if kind != protocol.ExpressionSQL {
 		err = errors.New("unknown expression type " + kind)
 	}

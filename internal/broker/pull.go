@@ -106,7 +106,13 @@ func (b *Broker) pullOnce(r *call, arriving bool) *remoting.Command {
 // pullFilter returns the filter in the request, or else the group's, or the refusal.
 func (b *Broker) pullFilter(r *call) (filter, *remoting.Command) {
 	if r.number("sysFlag")&protocol.PullHasFilter != 0 {
-		return b.compileFilter(r.text("expressionType"), r.text("subscription"))
+		kind := r.text("expressionType")
+		matches, refusal := b.compileFilter(kind, r.text("subscription"))
+		if refusal != nil && refusal.Status() == rocketmq.CodeBadFilter && !isTagType(kind) {
+			// Real brokers do not refuse a pull whose SQL does not parse: they filter nothing.
+			return everything, nil
+		}
+		return matches, refusal
 	}
 	group := r.session.server.groups[r.text("consumerGroup")]
 	if group == nil {

@@ -79,3 +79,26 @@ func TestLongPollWaitsForAMatch(t *testing.T) {
 		require.Equal(t, poll.Suspend, time.Since(start))
 	})
 }
+
+func TestSQLFilters(t *testing.T) {
+	sql := func(expression string) (pulling, checking *remoting.Command) {
+		p := pull(0, expression)
+		p.Subscription.Type = protocol.ExpressionSQL
+		return p.Command(), protocol.FilterCheck{Group: group, Subscription: *p.Subscription}.Command()
+	}
+	run(t, broker.Config{}, func(t *testing.T, r *rig) {
+		r.send("small", "n", "3")
+		r.send("large", "n", "10")
+		pulling, checking := sql("n > 3")
+		r.do(checking)
+		require.Equal(t, []string{"large"}, bodies(r.records(r.do(pulling))))
+		pulling, checking = sql("n >")
+		r.expect(rocketmq.CodeBadFilter, checking)
+		require.Len(t, r.records(r.do(pulling)), 2)
+	})
+	run(t, broker.Config{NoSQL: true}, func(_ *testing.T, r *rig) {
+		pulling, checking := sql("n > 3")
+		r.expect(rocketmq.CodeSystemError, pulling)
+		r.expect(rocketmq.CodeSystemError, checking)
+	})
+}

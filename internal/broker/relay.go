@@ -32,7 +32,7 @@ func (b *Broker) sendReply(r *call) *remoting.Command {
 	requester := m.property(protocol.PropReplyTo)
 	i := slices.IndexFunc(b.sessions, func(s *session) bool { return s.clientID == requester && len(s.producerGroups) > 0 })
 	if i < 0 {
-		return refuse(rocketmq.CodeSystemError, "push reply message fail, channel of <%s> not found.", requester)
+		return replyAnswer(m, refuse(rocketmq.CodeSystemError, "push reply message fail, channel of <%s> not found.", requester))
 	}
 
 	now := time.Now().UnixMilli()
@@ -47,17 +47,20 @@ func (b *Broker) sendReply(r *call) *remoting.Command {
 	push.Fields.Add("storeHost", b.addr)
 	push.Fields.AddInt("storeTimestamp", now)
 	b.sessions[i].ask(push, relayTimeout, func(result *remoting.Command) {
-		if result == nil || result.Status() != rocketmq.CodeSuccess {
-			r.reply(refuse(rocketmq.CodeSystemError, "push reply message to %s fail.", requester))
-			return
-		}
 		answer := success()
-		answer.Fields.Add("msgId", "0")
-		answer.Fields.AddInt("queueId", int64(m.id))
-		answer.Fields.AddInt("queueOffset", 0)
-		r.reply(answer)
+		if result == nil || result.Status() != rocketmq.CodeSuccess {
+			answer = refuse(rocketmq.CodeSystemError, "push reply message to %s fail.", requester)
+		}
+		r.reply(replyAnswer(m, answer))
 	})
 	return nil
+}
+
+func replyAnswer(reply message, answer *remoting.Command) *remoting.Command {
+	answer.Fields.Add("msgId", "0")
+	answer.Fields.AddInt("queueId", int64(reply.id))
+	answer.Fields.AddInt("queueOffset", 0)
+	return answer
 }
 
 func (b *Broker) runningInfo(r *call) *remoting.Command {

@@ -51,6 +51,9 @@ func (b *Broker) sendBack(r *call) *remoting.Command {
 	m.set(protocol.PropOriginID, cmp.Or(m.property(protocol.PropOriginID), original.offsetID()))
 	m.set(protocol.PropWait, "false")
 	if level := int(r.number("delayLevel")); level < 0 || m.retries >= r.maxRetries("maxReconsumeTimes", group) {
+		if !b.cluster.isV4() && !r.has("originTopic") {
+			return refuse(rocketmq.CodeSystemError, "java.lang.NullPointerException: originTopic is missing")
+		}
 		b.toDeadLetters(&m, name)
 	} else {
 		m.queueKey = queueKey{t.Name, rand.IntN(group.RetryQueues)}

@@ -94,6 +94,9 @@ func (b *Broker) send(r *call) *remoting.Command {
 	if b.cluster.isV4() {
 		m.set(protocol.PropCluster, ClusterName)
 	} else {
+		if len(m.body) == 0 {
+			return refuse(rocketmq.CodeSystemError, "java.lang.NullPointerException: the body is empty")
+		}
 		m.remove(protocol.PropPopHandle, protocol.PropCluster, propRegion, propTraceOn)
 		m.properties += propRegion + "\x01" + region + "\x02" + propTraceOn + "\x01true\x02" + protocol.PropCluster + "\x01" + ClusterName + "\x02"
 	}
@@ -157,7 +160,7 @@ func (b *Broker) sendBatch(batch message) *remoting.Command {
 }
 
 func (m *message) exceedsLimits() bool {
-	return len(m.body) == 0 || len(m.body) > maxBodySize || len(m.properties) > protocol.MaxPropertiesSize
+	return len(m.body) > maxBodySize || len(m.properties) > protocol.MaxPropertiesSize
 }
 
 func illegalMessage() *remoting.Command {

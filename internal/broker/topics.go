@@ -148,7 +148,7 @@ func (b *Broker) describeTopic(r *call) *remoting.Command {
 	return jsonAnswer(t)
 }
 
-// deleteTopic drops a topic's settings, queues and offsets, and its POP retry topics.
+// deleteTopic drops a topic's settings and queues, and in 5.x its offsets and POP retry topics.
 func (b *Broker) deleteTopic(r *call) *remoting.Command {
 	name := r.text("topic")
 	if isSystemTopic(name) {
@@ -166,6 +166,8 @@ func (b *Broker) deleteTopic(r *call) *remoting.Command {
 			q.min, q.entries = 0, nil
 		}
 	}
-	b.forgetProgress(func(key groupQueue) bool { return doomed[key.topic] })
+	if !b.cluster.isV4() {
+		b.forgetProgress(func(key groupQueue) bool { return doomed[key.topic] })
+	}
 	return success()
 }

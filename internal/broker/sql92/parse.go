@@ -18,6 +18,7 @@ const maxDepth = 200
 var (
 	token    = regexp.MustCompile(`'(?:[^']|'')*'|[A-Za-z_$][\w$]*|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?[lL]?|<>|<=|>=|\S`)
 	name     = regexp.MustCompile(`^[A-Za-z_$]`)
+	stray    = regexp.MustCompile(`^[^\w$(),=<>+-]$`)
 	keywords = strings.Fields("AND OR NOT BETWEEN IN IS CONTAINS STARTSWITH ENDSWITH")
 
 	orderings = map[string]func(order int) bool{
@@ -29,11 +30,22 @@ var (
 	}
 )
 
-// Compile returns a function that reports whether the expression is true for a message.
-func Compile(expression string) (func(rocketmq.Properties) bool, error) {
-	p := &parser{tokens: token.FindAllString(expression, -1)}
+// Dialect is the grammar of a release line.
+type Dialect int
+
+// The dialects. V5 adds CONTAINS, STARTSWITH and ENDSWITH.
+const (
+	V5 Dialect = iota
+	V4
+)
+
+// Compile returns a function that reports whether the expression is true for a
+// message. Like a real broker, it ignores whatever follows a complete condition,
+// so "a LIKE 'b'" means "a".
+func (d Dialect) Compile(expression string) (func(rocketmq.Properties) bool, error) {
+	p := &parser{dialect: d, tokens: token.FindAllString(expression, -1)}
 	root := p.disjunction()
-	if len(p.tokens) > 0 {
+	if len(p.tokens) > 0 && stray.MatchString(p.tokens[0]) {
 		p.fail("unexpected " + p.tokens[0])
 	}
 	if p.err != nil {
@@ -44,9 +56,10 @@ func Compile(expression string) (func(rocketmq.Properties) bool, error) {
 
 // parser keeps its first error, and sees no more tokens after it.
 type parser struct {
-	tokens []string
-	depth  int
-	err    error
+	dialect Dialect
+	tokens  []string
+	depth   int
+	err     error
 }
 
 func (p *parser) fail(problem string) {
@@ -102,7 +115,7 @@ func (p *parser) negation() condition {
 	switch {
 	case p.accept("NOT"):
 		return negateIf(true, p.negation())
-	case p.accept("("):
+	case !p.atEnclosedOperand() && p.accept("("):
 		defer p.expect(")")
 		return p.disjunction()
 	}
@@ -132,7 +145,7 @@ func (p *parser) predicate(left operand) condition {
 		return negateIf(negated, p.between(left))
 	case p.accept("IN"):
 		return negateIf(negated, p.membership(left))
-	case test != nil:
+	case test != nil && p.dialect == V5:
 		p.next()
 		part := p.text()
 		// Unlike the others, these are false for a missing property, negated or not.
@@ -196,7 +209,15 @@ func (p *parser) text() string {
 	return o.text
 }
 
+func (p *parser) atEnclosedOperand() bool {
+	return p.peek() == "(" && len(p.tokens) > 2 && p.tokens[2] == ")"
+}
+
 func (p *parser) operand() operand {
+	if p.atEnclosedOperand() {
+		p.next()
+		defer p.next()
+	}
 	switch word := p.peek(); {
 	case p.accept("NULL"):
 		return operand{kind: null}
