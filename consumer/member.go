@@ -50,6 +50,7 @@ type member struct {
 
 	rebalancing   turn
 	seenMembers   map[string][]string // by topic; guarded by rebalancing
+	failingSince  time.Time           // of rebalances; guarded by rebalancing
 	retryExpected atomic.Time         // until when the retry topic's route is looked for
 	renewLocks    instance.Signal
 

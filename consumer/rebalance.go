@@ -21,6 +21,8 @@ const (
 	absenceGrace = time.Minute
 )
 
+var errUnlisted = errors.New("does not list this member")
+
 // Rebalance takes the queues that are this member's share and releases the others.
 func (m *member) Rebalance(ctx context.Context) (settled bool) {
 	m.rebalancing.Lock()
@@ -30,15 +32,26 @@ func (m *member) Rebalance(ctx context.Context) (settled bool) {
 	}
 	// A proxy does not say when the members change, so it has to be asked again and again.
 	settled = !m.instance.Proxied() || m.settings.broadcast
-	membersByAddr := make(map[string][]string)
+	membersByAddr, failed := make(map[string][]string), false
 	for _, s := range m.subscribed() {
 		if s.Topic == protocol.RetryTopic(m.group) && !m.findRetryTopic(ctx) {
 			settled = false
 		}
-		if err := m.rebalanceTopic(ctx, s, membersByAddr); err != nil {
-			m.instance.ReportUnlessDone(ctx, fmt.Errorf("rocketmq: rebalancing %s: %w", m.group, err))
-			settled = false
+		err := m.rebalanceTopic(ctx, s, membersByAddr)
+		if err == nil {
+			continue
 		}
+		settled, failed = false, true
+		if m.failingSince.IsZero() {
+			m.failingSince = time.Now()
+		}
+		// A heartbeat to a broker that is new in the route is usually on its way.
+		if !errors.Is(err, errUnlisted) || time.Since(m.failingSince) > m.instance.RequestTimeout {
+			m.instance.ReportUnlessDone(ctx, fmt.Errorf("rocketmq: rebalancing %s: %w", m.group, err))
+		}
+	}
+	if !failed {
+		m.failingSince = time.Time{}
 	}
 	return settled
 }
@@ -100,7 +113,7 @@ func (m *member) fetchMembers(ctx context.Context, route *protocol.Route, known 
 		if answer != nil {
 			// The broker has forgotten this member, or has yet to hear of it.
 			m.membership.Changed()
-			err = errors.Join(fmt.Errorf("%s does not list this member", broker.Name), err)
+			err = errors.Join(fmt.Errorf("%s %w", broker.Name, errUnlisted), err)
 		}
 	}
 	return nil, err
