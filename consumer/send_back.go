@@ -110,10 +110,17 @@ func (s *sendBackService) store(ctx context.Context, f failure) error {
 	return err
 }
 
+// errNoSendBack is for a static topic's record, which may be on a broker that
+// the queue has left, and for a POP retry, whose copy would name the wrong topic.
+var errNoSendBack = errors.New("the broker cannot copy this record")
+
 // sendBack has the broker copy its own record.
 func (s *sendBackService) sendBack(ctx context.Context, f failure) error {
 	m, d := s.member, f.delivery
 	ns, q := m.instance.Namespace, m.clusterQueue(d.chunk.queue.queue)
+	if leases := d.chunk.leases; protocol.IsLogical(q) || leases != nil && leases[d.slot].handle.IsRetry() {
+		return errNoSendBack
+	}
 	route := m.instance.CachedRoute(protocol.RetryTopic(m.group))
 	if route == nil || len(route.Broker(q.Broker).Addrs) == 0 {
 		defer m.expectRetryTopic()
@@ -161,7 +168,8 @@ func (m *member) retryCopy(f failure) (*protocol.Send, error) {
 	d := f.delivery
 	// Both versions dead-letter above MaxRetries, and neither does below it.
 	send := &protocol.Send{
-		Group: "CLIENT_INNER_PRODUCER", BornAt: d.BornAt, Flag: d.Flag, Body: d.Body,
+		Group:  m.group, // 4.9's ACL wants the right to subscribe as the sender's group
+		BornAt: d.BornAt, Flag: d.Flag, Body: d.Body,
 		Retries: d.Retries + 1, MaxRetries: d.Retries + 2,
 	}
 	properties := d.Properties.Map()

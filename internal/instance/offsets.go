@@ -14,7 +14,13 @@ const FirstVersion5 = 413
 
 // MinOffset returns the offset of the oldest message that q still holds.
 func (i *Instance) MinOffset(ctx context.Context, q rocketmq.Queue) (int64, error) {
-	return offsetOf(i.CallReadable(ctx, q, protocol.MinOffsetRequest(q)))
+	answer, err := i.CallReadable(ctx, q, protocol.MinOffsetRequest(q))
+	if HasCode(err, rocketmq.CodeNoPermission) {
+		// ACL 2.0 keeps that request for the action Get. A subscriber may search
+		// by time, and the answer to that is never below the minimum.
+		answer, err = i.CallReadable(ctx, q, protocol.SearchOffsetRequest(q, time.UnixMilli(0)))
+	}
+	return offsetOf(answer, err)
 }
 
 // MaxOffset returns the offset that q's next message will get.

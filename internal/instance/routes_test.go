@@ -136,3 +136,21 @@ func TestStaleRouteDoesNotFloodTheNameServer(t *testing.T) {
 		assert.InDelta(t, 11, len(ns.Requests(protocol.ReqRoute)), 2)
 	})
 }
+
+func TestMinOffsetNeedsOnlyTheRightToSubscribe(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		network := wiretest.NewNetwork(t)
+		network.Listen("ns:1", wiretest.Routes(t, "a:1"))
+		network.Listen("a:1", func(request *remoting.Command) *remoting.Command {
+			if request.Code != protocol.ReqSearchOffset || request.Fields.Get("timestamp") != "0" {
+				return remoting.NewResponse(rocketmq.CodeNoPermission, "no matched policies")
+			}
+			answer := &remoting.Command{}
+			answer.Fields.AddInt("offset", 40)
+			return answer
+		})
+		offset, err := start(t, network, "ns:1").MinOffset(t.Context(), rocketmq.Queue{Topic: "t", Broker: "a:1"})
+		require.NoError(t, err)
+		assert.EqualValues(t, 40, offset)
+	})
+}
