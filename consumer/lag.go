@@ -12,6 +12,7 @@ import (
 type QueueLag struct {
 	Queue rocketmq.Queue
 	// Offset is that of the oldest unfinished message, and End that of the next to be sent.
+	// Under POP, Offset is that of the first message that no member has leased.
 	Offset, End int64
 }
 
@@ -27,10 +28,16 @@ func (m *member) lag(ctx context.Context) ([]QueueLag, error) {
 	for _, o := range m.ownersOf("") {
 		if pq := o.current.Load(); pq != nil {
 			lags = append(lags, QueueLag{Queue: pq.queue, Offset: pq.commitOffset()})
+		} else if m.pops(o.queue.Topic) {
+			lags = append(lags, QueueLag{Queue: m.appQueue(o.queue)})
 		}
 	}
 	err := instance.Each(lags, func(index int, lag QueueLag) (err error) {
-		if lags[index].End, err = m.instance.MaxOffset(ctx, m.clusterQueue(lag.Queue)); err != nil {
+		q := m.clusterQueue(lag.Queue)
+		if lags[index].End, err = m.instance.MaxOffset(ctx, q); err == nil && m.pops(q.Topic) {
+			lags[index].Offset, err = m.leasedUpTo(ctx, q)
+		}
+		if err != nil {
 			lags[index].End = -1
 		}
 		return err

@@ -140,7 +140,7 @@ func (m *member) freeLocksOfDeparted(route *protocol.Route, before, now []string
 		if slices.Contains(now, id) {
 			continue
 		}
-		for _, queues := range byBroker(route.Readable, func(q rocketmq.Queue) string { return q.Broker }) {
+		for _, queues := range byBroker(route.Readable, route.Host) {
 			m.instance.Go(func() { _ = m.unlock(id, queues) })
 		}
 	}
@@ -156,7 +156,7 @@ func byBroker[T any](items []T, broker func(T) string) [][]T {
 
 func (m *member) renewLocksLoop() {
 	for pause := lockRenewal; m.renewLocks.Wait(m.life, pause); {
-		owners := byBroker(m.ownersOf(""), func(o *queueOwner) string { return o.queue.Broker })
+		owners := byBroker(m.ownersOf(""), func(o *queueOwner) string { return m.instance.BrokerOf(o.queue).Name })
 		err := instance.Each(owners, func(_ int, owners []*queueOwner) error { return m.renewLocksAt(owners) })
 		if pause = lockRenewal; err != nil && m.settings.order != Unordered {
 			m.instance.ReportUnlessDone(m.life, err)

@@ -40,7 +40,14 @@ func (s remoteBrokerOffsetStore) Load(ctx context.Context, q rocketmq.Queue) (in
 func (s remoteBrokerOffsetStore) Save(ctx context.Context, q rocketmq.Queue, offset int64) error {
 	m := s.member
 	q = m.clusterQueue(q)
-	_, err := m.instance.CallReadable(ctx, q, protocol.UpdateOffsetRequest(m.group, q, offset))
+	request := protocol.UpdateOffsetRequest(m.group, q, offset)
+	_, err := m.instance.CallReadable(ctx, q, request)
+	if instance.HasCode(err, rocketmq.CodeGroupNotFound) {
+		// A proxy keeps heartbeats to itself. Then it is a pull that makes the broker create the group.
+		all := newSubscription(q.Topic, All())
+		_, _ = m.instance.CallReadable(ctx, q, protocol.Pull{Group: m.group, Queue: q, Offset: offset, Count: 1, Subscription: &all.Subscription}.Command())
+		_, err = m.instance.CallReadable(ctx, q, request)
+	}
 	return err
 }
 

@@ -15,7 +15,11 @@ type DefaultPushConsumer struct{ member *member }
 
 // NewPush returns a consumer in a group. It does nothing until it is started.
 func NewPush(c *client.Client, group string, options ...Option) (*DefaultPushConsumer, error) {
-	m, err := newMember(c, group, pushKind, options)
+	return newWithHandlers(c, group, pushKind, options)
+}
+
+func newWithHandlers(c *client.Client, group string, k kind, options []Option) (*DefaultPushConsumer, error) {
+	m, err := newMember(c, group, k, options)
 	if err != nil {
 		return nil, err
 	}

@@ -141,6 +141,11 @@ func (m *member) prepare(ctx context.Context, subscriptions ...*subscription) er
 		if routes[index] == nil {
 			return nil
 		}
+		if m.pops(s.Topic) {
+			if err := m.checkPop(ctx, routes[index]); err != nil {
+				return err
+			}
+		}
 		if err := m.checkFilter(ctx, s, routes[index]); err != nil {
 			return err
 		}

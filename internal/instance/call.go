@@ -36,18 +36,18 @@ func (i *Instance) CallReadable(ctx context.Context, q rocketmq.Queue, request *
 }
 
 func (i *Instance) callBroker(ctx context.Context, q rocketmq.Queue, request *remoting.Command, choose func(protocol.BrokerData) string) (*remoting.Command, error) {
-	if len(i.Broker(q.Broker).Addrs) == 0 {
+	if len(i.BrokerOf(q).Addrs) == 0 {
 		if _, err := i.RefreshRoute(ctx, q.Topic); err != nil {
 			return nil, err
 		}
 	}
-	addr := choose(i.Broker(q.Broker))
+	addr := choose(i.BrokerOf(q))
 	if addr == "" {
 		i.RouteIsStale(q.Topic)
 		return nil, fmt.Errorf("%w: %s has no master", rocketmq.ErrNoBroker, q.Broker)
 	}
 	answer, err := i.Call(ctx, addr, request)
-	if answer == nil && ctx.Err() == nil {
+	if answer == nil && ctx.Err() == nil || HasCode(err, rocketmq.CodeWrongBroker) {
 		i.RouteIsStale(q.Topic)
 	}
 	return answer, err

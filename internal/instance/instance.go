@@ -58,6 +58,7 @@ type Instance struct {
 	credentials         *source[remoting.Credentials] // nil if requests are not signed
 
 	routes   routeTable
+	proxied  atomic.Bool // routes come from the 5.x proxy
 	troubles chan error
 	serving  *semaphore.Weighted
 

@@ -118,6 +118,7 @@ func (i *Instance) fetchRoute(ctx context.Context, topic string, entry *topicRou
 	var route *protocol.Route
 	answer, err := i.CallNameServer(ctx, protocol.RouteRequest(topic))
 	if err == nil {
+		i.proxied.Store(protocol.FromProxy(answer))
 		route, err = protocol.ParseRoute(topic, answer.Body)
 	}
 	if i.routes.store(entry, route, errors.Is(err, rocketmq.ErrTopicNotFound)) {
@@ -172,6 +173,16 @@ func (i *Instance) Broker(name string) protocol.BrokerData {
 	i.routes.mu.RLock()
 	defer i.routes.mu.RUnlock()
 	return i.routes.brokers[name]
+}
+
+// BrokerOf returns the broker that serves q, which for a static topic is not the one that q names.
+func (i *Instance) BrokerOf(q rocketmq.Queue) protocol.BrokerData {
+	if protocol.IsLogical(q) {
+		if route := i.CachedRoute(q.Topic); route != nil {
+			return i.Broker(route.Host(q))
+		}
+	}
+	return i.Broker(q.Broker)
 }
 
 func (i *Instance) refreshRoutesLoop() {

@@ -54,6 +54,8 @@ type RouteData struct {
 	OrderConf string       `json:"orderTopicConf,omitempty"`
 	Queues    []QueueData  `json:"queueDatas"`
 	Brokers   []BrokerData `json:"brokerDatas"`
+	// Mappings is set, by broker, for a static topic.
+	Mappings map[string]QueueMapping `json:"topicQueueMappingByBroker,omitempty"`
 }
 
 // Route says where a topic lives. It never changes once parsed.
@@ -64,6 +66,8 @@ type Route struct {
 	Readable, Writable []rocketmq.Queue
 	// Data is the answer as it came, with its lists sorted.
 	Data RouteData
+
+	hosts map[rocketmq.Queue]string // of a static topic's queues
 }
 
 // RouteRequest asks a name server for a topic's route.
@@ -108,6 +112,9 @@ func ParseRoute(topic string, body []byte) (*Route, error) {
 			return nil, fmt.Errorf("rocketmq: the order configuration of %s: %w", topic, parseErr)
 		}
 		add(&r.Writable, strings.TrimSpace(broker), count)
+	}
+	if err == nil && len(data.Mappings) > 0 {
+		err = r.mapStaticQueues(topic)
 	}
 	if err != nil {
 		return nil, err
