@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/rocketmq/rocketmq/internal/broker"
+	"github.com/rocketmq/rocketmq/internal/protocol"
 )
 
 // TB is the part of testing.TB that [Start] needs.
@@ -46,6 +47,9 @@ func Start(t TB, options ...Option) *Cluster {
 func New(options ...Option) (*Cluster, error) {
 	var config broker.Config
 	for _, option := range options {
+		if option.apply == nil {
+			return nil, protocol.Invalid("option", "it was not made by a With function")
+		}
 		if err := option.apply(&config); err != nil {
 			return nil, err
 		}
