@@ -48,8 +48,7 @@ func newEngine(i *instance.Instance, s *settings) *engine {
 	}
 	if s.ratePerSec > 0 {
 		// The burst makes up for timers that fire late.
-		e.limiter = rate.NewLimiter(rate.Limit(s.ratePerSec), int(s.ratePerSec/100))
-		e.limiter.SetBurst(max(e.limiter.Burst(), 1))
+		e.limiter = rate.NewLimiter(rate.Limit(s.ratePerSec), max(int(s.ratePerSec/100), 1))
 		e.limiter.ReserveN(time.Now(), 1)
 	}
 	return e

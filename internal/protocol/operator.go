@@ -31,38 +31,49 @@ func ParsePushedReset(topic string, body []byte) (map[rocketmq.Queue]int64, erro
 	if err != nil {
 		return nil, err
 	}
-	var table QueueMap[*int64]
-	if bytes.HasPrefix(outer.Table, []byte("[")) {
-		table, err = parseResetList(outer.Table)
-	} else if bytes.HasPrefix(outer.Table, []byte("{")) {
-		err = json.Unmarshal(outer.Table, &table)
-	} else {
+	var entries []resetEntry
+	switch {
+	case bytes.HasPrefix(outer.Table, []byte("[")):
+		err = json.Unmarshal(outer.Table, &entries)
+	case bytes.HasPrefix(outer.Table, []byte("{")):
+		entries, err = parseResetMap(outer.Table)
+	default:
 		err = errors.New("there is no offsetTable")
 	}
 	if err != nil {
 		return nil, err
 	}
-	offsets := make(map[rocketmq.Queue]int64, len(table))
-	for q, offset := range table {
-		if q.Topic != topic || q.Broker == "" || q.ID < 0 || offset == nil || *offset < 0 {
-			return nil, fmt.Errorf("the entry for %s is not a queue of %s with an offset", q, topic)
+	offsets := make(map[rocketmq.Queue]int64, len(entries))
+	for _, e := range entries {
+		if e.Topic != topic || e.Broker == "" || e.ID == nil || *e.ID < 0 || e.Offset == nil || *e.Offset < 0 {
+			return nil, fmt.Errorf("%s is not a queue of %s with an offset", mustJSON(e), topic)
 		}
-		offsets[q] = *offset
+		offsets[rocketmq.Queue{Topic: topic, Broker: e.Broker, ID: *e.ID}] = *e.Offset
 	}
 	return offsets, nil
 }
 
-func parseResetList(data []byte) (QueueMap[*int64], error) {
-	var list []struct {
-		MessageQueue
-		Offset *int64 `json:"offset"`
+// resetEntry has pointers so that a missing number is not taken for 0.
+type resetEntry struct {
+	Topic  string `json:"topic"`
+	Broker string `json:"brokerName"`
+	ID     *int   `json:"queueId"`
+	Offset *int64 `json:"offset"`
+}
+
+func parseResetMap(data []byte) (entries []resetEntry, err error) {
+	var table map[string]*int64
+	if err := json.Unmarshal(data, &table); err != nil {
+		return nil, err
 	}
-	err := json.Unmarshal(data, &list)
-	table := make(QueueMap[*int64], len(list))
-	for _, entry := range list {
-		table[rocketmq.Queue(entry.MessageQueue)] = entry.Offset
+	for key, offset := range table {
+		entry := resetEntry{Offset: offset}
+		if err := json.Unmarshal([]byte(key), &entry); err != nil {
+			return nil, err
+		}
+		entries = append(entries, entry)
 	}
-	return table, err
+	return entries, nil
 }
 
 // ConsumerStatusAnswer answers [ReqConsumerStatus] with a member's offsets.
