@@ -6,7 +6,7 @@ PORT ?= 9876
 LINTER_VERSION := 2.15.0
 LINTER := $(firstword $(shell go env GOBIN) $(shell go env GOPATH)/bin)/golangci-lint
 MODULES := $(sort $(dir $(shell find . -name go.mod -not -path './build/*' -not -path '*/testdata/*')))
-REAL_PACKAGES := $(patsubst %,./%/...,$(wildcard internal/e2e internal/realcluster))
+REAL_PACKAGES := $(patsubst %,./%/...,$(wildcard internal/e2e internal/realcluster examples))
 
 .PHONY: test test-real lint linter cluster
 

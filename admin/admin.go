@@ -162,14 +162,18 @@ func flatten[Item any](byBroker map[string][]Item) (items []Item) {
 }
 
 // queuesOf returns the master's queues in a route, whatever the topic's permission.
-func (m master) queuesOf(topic string, route *protocol.Route) (queues []rocketmq.Queue) {
+func (m master) queuesOf(topic string, route *protocol.Route) []rocketmq.Queue {
 	for _, data := range route.Data.Queues {
-		if data.Broker != m.Name {
-			continue
+		if data.Broker == m.Name {
+			return m.firstQueues(topic, data.ReadQueues)
 		}
-		for id := range min(data.ReadQueues, maxQueues) {
-			queues = append(queues, rocketmq.Queue{Topic: topic, Broker: m.Name, ID: id})
-		}
+	}
+	return nil
+}
+
+func (m master) firstQueues(topic string, count int) (queues []rocketmq.Queue) {
+	for id := range min(count, protocol.MaxRouteQueues) {
+		queues = append(queues, rocketmq.Queue{Topic: topic, Broker: m.Name, ID: id})
 	}
 	return queues
 }

@@ -2,9 +2,9 @@ package admin
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
+	"strings"
 
 	"github.com/rocketmq/rocketmq"
 	"github.com/rocketmq/rocketmq/internal/instance"
@@ -165,15 +165,27 @@ func (a *Admin) DeleteGroup(ctx context.Context, group string) error {
 	if len(live.Members) > 0 {
 		return fmt.Errorf("%w: %s has %d members", ErrGroupActive, group, len(live.Members))
 	}
-	// The group goes last, so that another attempt after a failure still finds it.
-	for _, topic := range []string{protocol.RetryTopic(name), protocol.DeadLetterTopic(name)} {
-		if err := c.deleteTopic(ctx, topic); err != nil && !errors.Is(err, rocketmq.ErrTopicNotFound) {
-			return err
-		}
-	}
 	brokers, err := c.allBrokers(ctx)
 	if err != nil {
 		return err
+	}
+	read, err := gather(c, "delete group "+group, brokers, func(m master) ([]rocketmq.Queue, error) { return m.queuesReadBy(ctx, name) })
+	if err != nil {
+		return err
+	}
+	own := map[string]bool{protocol.RetryTopic(name): true, protocol.DeadLetterTopic(name): true}
+	for _, q := range flatten(read) {
+		// POP has a retry topic for each topic. The name alone could be another group's.
+		if rest, ok := strings.CutPrefix(q.Topic, protocol.RetryTopic(name)); ok && strings.IndexAny(rest, "_+") == 0 {
+			own[q.Topic] = true
+		}
+	}
+	// All brokers are asked, since routes show these topics late. The group goes
+	// last, so that another attempt after a failure still finds it.
+	for topic := range own {
+		if err := c.deleteTopic(ctx, topic, brokers); err != nil {
+			return err
+		}
 	}
 	return c.tell(ctx, "delete group "+group, brokers, protocol.DeleteGroupRequest(name))
 }

@@ -70,10 +70,7 @@ func (a *Admin) Lag(ctx context.Context, group string, topics ...string) ([]Queu
 		}
 	} else {
 		brokers, err = c.allBrokers(ctx)
-		queuesOf = func(m master) ([]rocketmq.Queue, error) {
-			stats, err := ask[protocol.ConsumeStats](ctx, m, protocol.GroupRequest(protocol.ReqConsumeStats, name))
-			return slices.Collect(maps.Keys(stats.Queues)), err
-		}
+		queuesOf = func(m master) ([]rocketmq.Queue, error) { return m.queuesReadBy(ctx, name) }
 	}
 	if err != nil {
 		return nil, err
@@ -111,6 +108,12 @@ func (a *Admin) routes(ctx context.Context, topics []string) (map[string]*protoc
 		}
 	}
 	return routes, slices.Collect(maps.Values(brokers)), nil
+}
+
+// queuesReadBy returns the queues of the topics that a group has offsets in.
+func (m master) queuesReadBy(ctx context.Context, group string) ([]rocketmq.Queue, error) {
+	stats, err := ask[protocol.ConsumeStats](ctx, m, protocol.GroupRequest(protocol.ReqConsumeStats, group))
+	return slices.Collect(maps.Keys(stats.Queues)), err
 }
 
 func (m master) lagOf(ctx context.Context, group string, q rocketmq.Queue) (lag QueueLag, err error) {

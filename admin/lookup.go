@@ -18,7 +18,8 @@ import (
 
 // MessageByID returns the first stored copy of the message with that id, or the
 // copy that an offset id names, or [ErrMessageNotFound]. Brokers index a message
-// a moment after they have confirmed it.
+// a moment after they have confirmed it. Over TLS, this and
+// [Admin.MessagesByKey] need RocketMQ 5.
 func (a *Admin) MessageByID(ctx context.Context, topic, id string) (rocketmq.Record, error) {
 	id = strings.TrimSpace(id)
 	// Ids are hexadecimal in upper case, unless the application chose its own.
@@ -77,12 +78,31 @@ func (a *Admin) search(ctx context.Context, topic, what, key string, find func(m
 	if err != nil {
 		return nil, err
 	}
-	found, err := gather(c, "look up a message of "+topic, route.Brokers, func(m master) ([]rocketmq.Record, error) { return find(m, name) })
+	found, err := gather(c, "look up a message of "+topic, route.Brokers, func(m master) ([]rocketmq.Record, error) {
+		if err := m.checkSearchable(ctx, name); err != nil {
+			return nil, err
+		}
+		return find(m, name)
+	})
 	records := flatten(found)
 	slices.SortStableFunc(records, func(a, b rocketmq.Record) int {
 		return cmp.Or(a.StoredAt.Compare(b.StoredAt), cmp.Compare(a.LogOffset, b.LogOffset))
 	})
 	return records, err
+}
+
+// checkSearchable refuses a 4.9 broker behind TLS. It miscounts what it has
+// written of the answers to lookups and stops early, which garbles the
+// connection that producers and consumers share.
+func (m master) checkSearchable(ctx context.Context, topic string) error {
+	if m.TLS == nil {
+		return nil
+	}
+	answer, err := m.call(ctx, protocol.MaxOffsetRequest(rocketmq.Queue{Topic: topic, Broker: m.Name}))
+	if err == nil && answer.Version < instance.FirstVersion5 {
+		err = fmt.Errorf("%w: over TLS, RocketMQ 4.9 cuts short its answers to lookups by id and key", rocketmq.ErrUnsupported)
+	}
+	return err
 }
 
 // byKey returns the records in the index that really match, and whether the

@@ -141,23 +141,17 @@ func (a *Admin) DeleteTopic(ctx context.Context, topic string) error {
 	if err != nil {
 		return err
 	}
-	return c.deleteTopic(ctx, name)
-}
-
-func (c cluster) deleteTopic(ctx context.Context, topic string) error {
-	route, err := c.route(ctx, topic)
+	route, err := c.route(ctx, name)
 	if err != nil {
 		return err
 	}
+	return c.deleteTopic(ctx, name, route.Brokers)
+}
+
+func (c cluster) deleteTopic(ctx context.Context, topic string, brokers []protocol.BrokerData) error {
 	op := "delete topic " + c.Namespace.Strip(topic)
 	// After a failure the route stays, so that the next attempt finds the brokers.
-	if err := c.each(op, route.Brokers, func(m master) error {
-		answer, err := m.call(ctx, protocol.TopicRequest(protocol.ReqDeleteTopic, topic))
-		if err == nil && answer.Version < instance.FirstVersion5 {
-			err = m.rewindGroups(ctx, topic, route)
-		}
-		return err
-	}); err != nil {
+	if err := c.each(op, brokers, func(m master) error { return m.dropTopic(ctx, topic) }); err != nil {
 		return err
 	}
 	addrs, err := c.NameServers(ctx)
@@ -171,16 +165,30 @@ func (c cluster) deleteTopic(ctx context.Context, topic string) error {
 	return c.tell(ctx, op, nameServers, protocol.TopicRequest(protocol.ReqDeleteRoute, topic))
 }
 
+func (m master) dropTopic(ctx context.Context, topic string) error {
+	config, version, err := m.topicConfig(ctx, topic)
+	if errors.Is(err, rocketmq.ErrTopicNotFound) {
+		return nil
+	}
+	if err == nil && version < instance.FirstVersion5 {
+		err = m.rewindGroups(ctx, config)
+	}
+	if err == nil {
+		_, err = m.call(ctx, protocol.TopicRequest(protocol.ReqDeleteTopic, topic))
+	}
+	return err
+}
+
 // rewindGroups zeroes the offsets that 4.9 keeps for a deleted topic. They
 // would make groups skip the first messages of a new topic with that name.
-func (m master) rewindGroups(ctx context.Context, topic string, route *protocol.Route) error {
-	readers, err := ask[protocol.TopicGroups](ctx, m, protocol.TopicRequest(protocol.ReqTopicGroups, topic))
+func (m master) rewindGroups(ctx context.Context, topic protocol.TopicConfig) error {
+	readers, err := ask[protocol.TopicGroups](ctx, m, protocol.TopicRequest(protocol.ReqTopicGroups, topic.Name))
 	if err != nil {
 		return err
 	}
 	var commits []*remoting.Command
 	for _, group := range readers.Groups {
-		for _, q := range m.queuesOf(topic, route) {
+		for _, q := range m.firstQueues(topic.Name, topic.ReadQueues) {
 			commits = append(commits, protocol.UpdateOffsetRequest(group, q, 0))
 		}
 	}
