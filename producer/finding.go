@@ -59,6 +59,9 @@ func judge(addr string, answer *remoting.Command, err error) (outcome, finding) 
 		if strings.Contains(answer.Remark, "timer message is not enabled") {
 			return outcome{err: fmt.Errorf("%w: %w", rocketmq.ErrUnsupported, err)}, refused
 		}
+		if isTypeRefusal(answer.Remark) {
+			return outcome{err: fmt.Errorf("%w: %w", ErrMessageType, err)}, wrongType
+		}
 		return outcome{err: err}, judgeRefusal(answer.Status(), answer.Remark, err)
 	}
 	receipt, parseErr := protocol.ParseReceipt(answer)
@@ -82,8 +85,6 @@ func judgeRefusal(code rocketmq.Code, remark string, err error) finding {
 	case code == rocketmq.CodeBusy, code == rocketmq.CodeNotWritable, code == rocketmq.CodeFlowControl,
 		says("under flow control"), says("replicas not enough"), says("create mapped file failed"):
 		return busy
-	case code == rocketmq.CodeMessageIllegal && isTypeRefusal(remark):
-		return wrongType
 	case code == rocketmq.CodeMessageIllegal, code == rocketmq.CodeSystemError && says("size exceeded"):
 		return illegal
 	case code == rocketmq.CodeSystemError:

@@ -29,6 +29,10 @@ var (
 	// could not confirm the flush or the replica that it is set up to wait for.
 	// Sending it again makes a duplicate.
 	ErrUnconfirmed = errors.New("rocketmq: stored, but not confirmed as durable")
+	// ErrMessageType means that a proxy refused the message for the topic's type:
+	// FIFO needs a sharding key, DELAY a delay, TRANSACTION a transaction, and
+	// the other types take neither of the last two.
+	ErrMessageType = errors.New("rocketmq: the topic is for another type of message")
 	// ErrPredecessorFailed means that a message was held back, because an earlier
 	// one with the same sharding key had failed.
 	ErrPredecessorFailed = errors.New("rocketmq: an earlier message with this sharding key failed")
