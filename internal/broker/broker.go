@@ -68,7 +68,6 @@ type handler struct {
 // Requests that only operators' tools make.
 const (
 	reqGroupStatus = 223
-	reqTopicConfig = 351
 	reqGroupConfig = 352
 )
 
@@ -105,6 +104,7 @@ var handlers = map[int32]handler{
 	protocol.ReqConsumeDirectly:  {(*Broker).consumeDirectly, "consumerGroup clientId msgId"},
 	reqGroupStatus:               {(*Broker).consumerStatus, "topic group"},
 	protocol.ReqResetOffsets:     {(*Broker).resetOffsets, "topic group timestamp isForce"},
+	protocol.ReqTopicGroups:      {(*Broker).topicGroups, "topic"},
 	protocol.ReqTopicStats:       {(*Broker).topicStats, "topic"},
 	protocol.ReqConsumeStats:     {(*Broker).consumeStats, "consumerGroup"},
 	protocol.ReqGroupConnections: {(*Broker).groupConnections, "consumerGroup"},
@@ -121,7 +121,7 @@ var handlers = map[int32]handler{
 var handlersV5 = map[int32]handler{
 	protocol.ReqLitePull:        {(*Broker).pull, needsPull},
 	protocol.ReqRecall:          {(*Broker).recall, "topic recallHandle"},
-	reqTopicConfig:              {(*Broker).describeTopic, "topic"},
+	protocol.ReqTopicConfig:     {(*Broker).describeTopic, "topic"},
 	reqGroupConfig:              {(*Broker).describeGroup, "group"},
 	protocol.ReqAssignment:      {withBody((*Broker).assign), ""},
 	protocol.ReqSetRequestMode:  {withBody((*Broker).setRequestMode), ""},

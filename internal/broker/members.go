@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -23,7 +24,31 @@ type member struct {
 	heartbeat time.Time
 }
 
-func (b *Broker) heartbeat(r *call, beat protocol.Heartbeat) *remoting.Command {
+type heartbeat struct {
+	protocol.Heartbeat
+	Consumers []consumerData `json:"consumerDataSet"`
+}
+
+type consumerData struct {
+	protocol.ConsumerData
+	Subscriptions []lenientSubscription `json:"subscriptionDataSet"`
+}
+
+// lenientSubscription also takes tag hashes in quotes, as Apache's Go client writes them.
+type lenientSubscription struct {
+	protocol.Subscription
+	TagHashes []json.Number `json:"codeSet"`
+}
+
+func (l lenientSubscription) strict() protocol.Subscription {
+	for _, number := range l.TagHashes {
+		hash, _ := number.Int64()
+		l.Subscription.TagHashes = append(l.Subscription.TagHashes, int32(hash))
+	}
+	return l.Subscription
+}
+
+func (b *Broker) heartbeat(r *call, beat heartbeat) *remoting.Command {
 	peer := r.session
 	if peer.ended {
 		return nil
@@ -49,7 +74,7 @@ func (b *Broker) heartbeat(r *call, beat protocol.Heartbeat) *remoting.Command {
 }
 
 // join records a heartbeat and reports whether it changed members or topics.
-func (s *Server) join(data protocol.ConsumerData, peer *session) (changed bool) {
+func (s *Server) join(data consumerData, peer *session) (changed bool) {
 	group := s.groups[data.Group]
 	if group == nil {
 		group = &liveGroup{}
@@ -65,7 +90,8 @@ func (s *Server) join(data protocol.ConsumerData, peer *session) (changed bool) 
 
 	// The heartbeat decides the topics, but only a greater version replaces a filter.
 	subscriptions := map[string]protocol.Subscription{}
-	for _, subscription := range data.Subscriptions {
+	for _, lenient := range data.Subscriptions {
+		subscription := lenient.strict()
 		old, known := group.subscriptions[subscription.Topic]
 		if known && old.Version >= subscription.Version {
 			subscription = old

@@ -47,7 +47,10 @@ func TestOnlyAGreaterVersionReplacesAFilter(t *testing.T) {
 		require.Equal(t, []string{"a"}, subscribe("a", 5))
 		require.Equal(t, []string{"a"}, subscribe("b", 5))
 		require.Equal(t, []string{"b"}, subscribe("b", 6))
-		r.expect(rocketmq.CodeSubscriptionStale, pullStored(group, 7))
+		r.do(withBody(protocol.ReqHeartbeat, `{"clientID":"one","consumerDataSet":[{"groupName":"billing",
+			"subscriptionDataSet":[{"topic":"orders","subString":"a","codeSet":["97"],"subVersion":7}]}]}`))
+		require.Equal(t, []string{"a"}, bodies(r.records(r.do(pullStored(group, 7)))))
+		r.expect(rocketmq.CodeSubscriptionStale, pullStored(group, 8))
 	})
 }
 
@@ -114,5 +117,20 @@ func TestOperatorsReachAMember(t *testing.T) {
 		require.Contains(t, string((<-answers).Body), `"one":`+table)
 
 		r.expect(207, command(protocol.ReqRunningInfo, "consumerGroup", group, "clientId", "one"))
+	})
+}
+
+func TestStatisticsOfAGroup(t *testing.T) {
+	runBoth(t, broker.Config{}, func(t *testing.T, r *rig) {
+		r.send("a")
+		r.send("b")
+		r.do(heartbeat("one", protocol.Subscription{Topic: topic, Expression: "*"}))
+		r.cluster.Commit("stopped", queue, 1)
+		require.JSONEq(t, `{"groupList":["billing","stopped"]}`, string(r.do(command(protocol.ReqTopicGroups, "topic", topic)).Body))
+		require.Contains(t, string(r.do(command(protocol.ReqGroupConnections, "consumerGroup", group)).Body), `"clientId":"one"`)
+		require.Contains(t, string(r.do(command(protocol.ReqConsumeStats, "consumerGroup", "stopped")).Body), `"queueId":0}:{"brokerOffset":2,"consumerOffset":1,`)
+
+		r.do(command(protocol.ReqDeleteGroup, "groupName", "stopped", byVersion(r, "removeOffset", "cleanOffset"), true))
+		require.Empty(t, r.cluster.Committed("stopped", topic))
 	})
 }

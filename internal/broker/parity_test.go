@@ -222,7 +222,7 @@ func (i *interviewer) administration() {
 	i.ask("send without key", send(rocketmq.Queue{Topic: "compact"}, "x").Command())
 	i.ask("change the unchangeable", createTopic("compact", 1, 6, "attributes", "+cleanup.policy=DELETE"))
 	i.ask("unknown attribute", createTopic("odd", 1, 6, "attributes", "+a=b"))
-	i.ask("describe nothing", command(351, "topic", "absent"))
+	i.ask("describe nothing", command(protocol.ReqTopicConfig, "topic", "absent"))
 	i.ask("stats of nothing", command(protocol.ReqTopicStats, "topic", "absent"))
 	i.ask("connections of nothing", command(protocol.ReqGroupConnections, "consumerGroup", "absent"))
 	i.ask("running info of nobody", command(protocol.ReqRunningInfo, "consumerGroup", group, "clientId", "nobody"))

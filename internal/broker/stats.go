@@ -73,6 +73,23 @@ func (b *Broker) consumeStats(r *call) *remoting.Command {
 	return &remoting.Command{Body: append([]byte(`{"consumeTps":0.0,`), offsetTable(table)[1:]...)}
 }
 
+// topicGroups lists the groups that subscribe to a topic or have offsets on it.
+func (b *Broker) topicGroups(r *call) *remoting.Command {
+	topic, groups := r.text("topic"), []string{}
+	for name, live := range r.session.server.groups {
+		if _, subscribed := live.subscriptions[topic]; subscribed {
+			groups = append(groups, name)
+		}
+	}
+	for key := range b.offsets {
+		if key.topic == topic {
+			groups = append(groups, key.group)
+		}
+	}
+	slices.Sort(groups)
+	return jsonAnswer(map[string][]string{"groupList": slices.Compact(groups)})
+}
+
 func (b *Broker) groupConnections(r *call) *remoting.Command {
 	type connection struct {
 		ClientID string `json:"clientId"`
