@@ -71,6 +71,35 @@ func TestMalformedResetIsReportedAndChangesNothing(t *testing.T) {
 	})
 }
 
+func TestServerSideResetReachesIdleAndPausedQueues(t *testing.T) {
+	simulate(t, 1, func(t *testing.T, w *world) {
+		w.fill(queue0, 5)
+		handler, seen := recording()
+		c := w.consume(handler)
+		reset := func() {
+			request := operatorRequest(protocol.ReqResetOffsets, testGroup, "")
+			request.Fields.AddInt("timestamp", 1)
+			request.Fields.AddBool("isForce", true)
+			_, err := c.member.instance.CallMaster(t.Context(), queue0, request)
+			require.NoError(t, err)
+		}
+		w.awaitDrained(2 * time.Second)
+		reset()
+		pass(22 * time.Second)
+		assert.Equal(t, 10, seen.len())
+		assert.EqualValues(t, 5, w.committed(queue0))
+
+		c.Pause()
+		pass(time.Minute)
+		reset()
+		pass(time.Minute)
+		assert.EqualValues(t, 0, w.committed(queue0), "no commit undoes the reset")
+		c.Resume()
+		w.awaitDrained(2 * time.Second)
+		assert.Equal(t, 15, seen.len())
+	})
+}
+
 func TestRunningInfoShowsAStuckQueue(t *testing.T) {
 	simulate(t, 1, func(t *testing.T, w *world) {
 		w.fill(queue0, 10)
