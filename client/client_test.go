@@ -19,7 +19,9 @@ import (
 	"github.com/rocketmq/rocketmq"
 	"github.com/rocketmq/rocketmq/client"
 	"github.com/rocketmq/rocketmq/internal/instance"
+	"github.com/rocketmq/rocketmq/internal/protocol"
 	"github.com/rocketmq/rocketmq/internal/wiretest"
+	"github.com/rocketmq/rocketmq/remoting"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -174,6 +176,14 @@ func TestCheck(t *testing.T) {
 		require.ErrorIs(t, c.Check(t.Context()), rocketmq.ErrNoBroker)
 		k.ns.Handle(wiretest.Routes(t))
 		require.ErrorIs(t, c.Check(t.Context()), rocketmq.ErrNoBroker)
+		k.ns.Handle(func(request *remoting.Command) *remoting.Command {
+			if request.Code == protocol.ReqClusterInfo {
+				return remoting.NewResponse(rocketmq.CodeUnsupported, "")
+			}
+			return &remoting.Command{}
+		})
+		require.NoError(t, c.Check(t.Context()), "a proxy lists no brokers")
+		assert.Contains(t, string(k.ns.Requests(protocol.ReqHeartbeat)[0].Body), "groupName", "5.5 denies a heartbeat without a group")
 		k.ns.Handle(wiretest.Ignore)
 		require.ErrorIs(t, c.Check(t.Context()), context.DeadlineExceeded)
 

@@ -36,8 +36,11 @@ type Client struct {
 	owners  sync.WaitGroup
 
 	mu    sync.RWMutex
-	links map[string]*link
+	links map[linkKey]*link
 }
+
+// linkKey names a connection. side is "" for an address's main one.
+type linkKey struct{ addr, side string }
 
 // link is one attempt to connect, and the connection that came of it.
 type link struct {
@@ -54,13 +57,19 @@ func NewClient(config Config) *Client {
 	}
 	config.DialTimeout = cmp.Or(config.DialTimeout, defaultDialTimeout)
 	life, endLife := context.WithCancel(context.Background())
-	return &Client{config: config, life: life, endLife: endLife, links: make(map[string]*link)}
+	return &Client{config: config, life: life, endLife: endLife, links: make(map[linkKey]*link)}
 }
 
 // Conn returns the connection to addr, and dials if there is none. Concurrent
 // callers share one dial. Its errors match [ErrNotSent].
 func (c *Client) Conn(ctx context.Context, addr string) (*Conn, error) {
-	l, err := c.link(addr)
+	return c.SideConn(ctx, addr, "")
+}
+
+// SideConn is like [Client.Conn], for a further connection to addr that only
+// callers with the same name share.
+func (c *Client) SideConn(ctx context.Context, addr, name string) (*Conn, error) {
+	l, err := c.link(linkKey{addr, name})
 	if err != nil {
 		return nil, notSent(err)
 	}
@@ -87,11 +96,11 @@ func (c *Client) Invoke(ctx context.Context, addr string, request *Command) (*Co
 func (c *Client) Retire(conn *Conn) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if l := c.links[conn.addr]; l != nil {
+	for key, l := range c.links {
 		select {
 		case <-l.dialled:
 			if l.conn == conn {
-				delete(c.links, conn.addr)
+				delete(c.links, key)
 				close(l.retired)
 			}
 		default:
@@ -120,9 +129,9 @@ func (l *link) usable() bool {
 	}
 }
 
-func (c *Client) link(addr string) (*link, error) {
+func (c *Client) link(key linkKey) (*link, error) {
 	c.mu.RLock()
-	l := c.links[addr]
+	l := c.links[key]
 	c.mu.RUnlock()
 	if l.usable() {
 		return l, nil
@@ -133,16 +142,17 @@ func (c *Client) link(addr string) (*link, error) {
 	if c.life.Err() != nil {
 		return nil, rocketmq.ErrClosed
 	}
-	if l = c.links[addr]; !l.usable() {
+	if l = c.links[key]; !l.usable() {
 		l = &link{dialled: make(chan struct{}), retired: make(chan struct{})}
-		c.links[addr] = l
-		c.owners.Go(func() { c.own(addr, l) })
+		c.links[key] = l
+		c.owners.Go(func() { c.own(key, l) })
 	}
 	return l, nil
 }
 
 // own dials, and then waits for the connection's end.
-func (c *Client) own(addr string, l *link) {
+func (c *Client) own(key linkKey, l *link) {
+	addr := key.addr
 	socket, err := c.dial(addr)
 	switch {
 	case err == nil:
@@ -164,8 +174,8 @@ func (c *Client) own(addr string, l *link) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.links[addr] == l {
-		delete(c.links, addr)
+	if c.links[key] == l {
+		delete(c.links, key)
 	}
 }
 

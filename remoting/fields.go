@@ -84,7 +84,8 @@ func (f Fields) Bool(key string) bool { return string(f.Bytes(key)) == "true" }
 func (f Fields) fork() Fields { return Fields{slices.Clip(f.entries)} }
 
 func parseFields(entries []byte) (Fields, bool) {
-	for rest, ok := entries, true; len(rest) > 0; {
+	for rest := entries; len(rest) > 0; {
+		var ok bool
 		if _, _, rest, ok = cutField(rest); !ok {
 			return Fields{}, false
 		}
