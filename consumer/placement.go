@@ -9,6 +9,7 @@ import (
 
 	"github.com/rocketmq/rocketmq"
 	"github.com/rocketmq/rocketmq/internal/instance"
+	"github.com/rocketmq/rocketmq/internal/protocol"
 )
 
 // placementGrace lets another member finish placing the same new group.
@@ -51,6 +52,12 @@ func (m *member) placeNewGroup(ctx context.Context, queues []rocketmq.Queue) err
 			instance.Sleep(ctx, placementGrace)
 		}
 		return ctx.Err()
+	}
+	for _, q := range queues {
+		// A replica hears of offsets late, so its "none" proves nothing.
+		if err == nil && atBrokers && m.instance.Broker(q.Broker).Addrs[protocol.MasterID] == "" {
+			err = fmt.Errorf("%w: %s has no master", rocketmq.ErrNoBroker, q.Broker)
+		}
 	}
 	if err != nil {
 		// The offsets may all be on the broker that is down, and these queues the added ones.
