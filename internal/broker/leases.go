@@ -24,14 +24,15 @@ type lease struct {
 	receipt
 }
 
-func (b *Broker) lease(l lease, invisible time.Duration) {
+// lease starts a lease. If it is suspended, running out does not count as a failure.
+func (b *Broker) lease(l lease, invisible time.Duration, suspended bool) {
 	b.endLease(l)
 	if b.leases[l.groupQueue] == nil {
 		b.leases[l.groupQueue] = map[lease]*timer{}
 	}
 	b.leases[l.groupQueue][l] = b.cluster.clock.after(invisible, func() {
 		b.endLease(l)
-		b.revive(l)
+		b.revive(l, suspended)
 	})
 }
 
@@ -41,7 +42,7 @@ func (b *Broker) endLease(l lease) {
 }
 
 // revive copies a message whose lease ran out to the group's POP retry topic.
-func (b *Broker) revive(l lease) {
+func (b *Broker) revive(l lease, suspended bool) {
 	e := b.queue(l.queueKey).at(l.offset)
 	if e == nil {
 		return
@@ -51,7 +52,10 @@ func (b *Broker) revive(l lease) {
 		m.topic = popRetryTopic(l.group, m.topic)
 	}
 	b.ensureTopic(m.topic, 1)
-	m.id, m.retries, m.bornHost = 0, m.retries+1, b.host
+	m.id, m.bornHost = 0, b.host
+	if !suspended {
+		m.retries++
+	}
 	m.set("1ST_POP_TIME", cmp.Or(m.property("1ST_POP_TIME"), strconv.FormatInt(l.popTime, 10)))
 	b.append(m)
 }
@@ -138,7 +142,7 @@ func (b *Broker) changeInvisible(r *call) *remoting.Command {
 	} else {
 		b.endLease(l)
 		l.start, l.popTime = l.offset, now.UnixMilli()
-		b.lease(l, invisible)
+		b.lease(l, invisible, r.Fields.Bool("suspend"))
 	}
 	answer := success()
 	addLeaseFields(answer, l.popTime, invisible, l.reviveQueue)

@@ -151,7 +151,7 @@ func (p *popping) take(key groupQueue) {
 	for i, e := range found.entries {
 		offsets[i] = strconv.FormatInt(e.offset, 10)
 		if !p.ordered {
-			b.lease(lease{key, e.offset, receipt{start, p.popTime, p.reviveQueue}}, invisible)
+			b.lease(lease{key, e.offset, receipt{start, p.popTime, p.reviveQueue}}, invisible, false)
 		}
 		if topic := p.call.text("topic"); key.topic != topic {
 			retry := *e

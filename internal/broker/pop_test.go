@@ -75,3 +75,13 @@ func TestAssignmentFollowsTheMode(t *testing.T) {
 		require.JSONEq(t, fmt.Sprintf(form, "broker-a", -1, "POP", "broker-b", -1, "POP"), string(r.do(query).Body))
 	})
 }
+
+func TestASuspendedLeaseIsNoFailure(t *testing.T) {
+	run(t, broker.Config{}, func(t *testing.T, r *rig) {
+		r.send("x")
+		giveBack := changeInvisible(group, r.do(pop(group, 1, false, 0)), 0, 0, time.Second)
+		giveBack.Fields.AddBool("suspend", true)
+		r.do(giveBack)
+		require.Zero(t, r.records(r.do(pop(group, 1, false, 2*time.Second)))[0].Retries)
+	})
+}

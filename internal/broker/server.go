@@ -29,7 +29,8 @@ type Server struct {
 	addr    string // fixed by the first start
 	host    netip.AddrPort
 
-	listener  net.Listener  // nil while stopped
+	listener  net.Listener // nil while stopped
+	startedAt time.Time
 	listed    bool          // the name servers know it
 	resumed   chan struct{} // non-nil while it does not read
 	goingAway bool
@@ -68,7 +69,7 @@ func (s *Server) Start() error {
 		s.addr = listener.Addr().String()
 		s.host = netip.MustParseAddrPort(s.addr)
 	}
-	s.listener, s.listed = listener, true
+	s.listener, s.listed, s.startedAt = listener, true, time.Now()
 	s.groups, s.locks = map[string]*liveGroup{}, map[string]map[rocketmq.Queue]queueLock{}
 	c.work.Go(func() { s.accept(listener) })
 	return nil

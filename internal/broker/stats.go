@@ -15,9 +15,10 @@ const (
 	maxUniqueQueryResults = 32
 )
 
-func (b *Broker) runtimeInfo(*call) *remoting.Command {
+func (b *Broker) runtimeInfo(r *call) *remoting.Command {
 	number, name := b.cluster.config.Version.release()
 	return jsonAnswer(map[string]map[string]string{"table": {
+		"bootTimestamp":      strconv.FormatInt(r.session.server.startedAt.UnixMilli(), 10),
 		"brokerVersion":      strconv.Itoa(int(number)),
 		"brokerVersionDesc":  name,
 		"commitLogMinOffset": "0",
