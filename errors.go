@@ -3,7 +3,7 @@ package rocketmq
 import (
 	"errors"
 	"fmt"
-	"strings"
+	"regexp"
 )
 
 // Errors that any role can return. Match them with [errors.Is].
@@ -52,6 +52,10 @@ func (e *BrokerError) Error() string {
 	return fmt.Sprintf("rocketmq: %s answered code %d: %s", e.Addr, e.Code, e.Remark)
 }
 
+// deniedRemark finds the failed ACL checks that a 4.9 broker (the first form)
+// and the 5.x proxy (the others) report as a plain system error.
+var deniedRemark = regexp.MustCompile(`AclException|^check signature failed|^username cannot be null|^User:.* (is not found|is disabled|has no permission)`)
+
 // Is matches [ErrTopicNotFound], [ErrAccessDenied] and [ErrUnsupported] where
 // the answer means that.
 func (e *BrokerError) Is(target error) bool {
@@ -59,8 +63,7 @@ func (e *BrokerError) Is(target error) bool {
 	case ErrTopicNotFound:
 		return e.Code == CodeTopicNotFound
 	case ErrAccessDenied:
-		// A 4.9 broker reports a failed ACL check as a plain system error.
-		return e.Code == CodeNoPermission || e.Code == CodeSystemError && strings.Contains(e.Remark, "AclException")
+		return e.Code == CodeNoPermission || e.Code == CodeSystemError && deniedRemark.MatchString(e.Remark)
 	case ErrUnsupported:
 		return e.Code == CodeUnsupported
 	}

@@ -52,12 +52,16 @@ func TestQueueOrder(t *testing.T) {
 
 func TestErrorsMatchTheirMeaning(t *testing.T) {
 	for err, want := range map[error]error{
-		&rocketmq.InvalidError{What: "topic"}:                            rocketmq.ErrInvalid,
-		&rocketmq.BrokerError{Code: 17}:                                  rocketmq.ErrTopicNotFound,
-		&rocketmq.BrokerError{Code: 3}:                                   rocketmq.ErrUnsupported,
-		&rocketmq.BrokerError{Code: 16}:                                  rocketmq.ErrAccessDenied,
-		&rocketmq.BrokerError{Code: 1, Remark: "common.AclException: x"}: rocketmq.ErrAccessDenied,
-		&rocketmq.BrokerError{Code: 1, Remark: "NullPointerException"}:   nil,
+		&rocketmq.InvalidError{What: "topic"}:                                                rocketmq.ErrInvalid,
+		&rocketmq.BrokerError{Code: 17}:                                                      rocketmq.ErrTopicNotFound,
+		&rocketmq.BrokerError{Code: 3}:                                                       rocketmq.ErrUnsupported,
+		&rocketmq.BrokerError{Code: 16}:                                                      rocketmq.ErrAccessDenied,
+		&rocketmq.BrokerError{Code: 1, Remark: "common.AclException: x"}:                     rocketmq.ErrAccessDenied,
+		&rocketmq.BrokerError{Code: 1, Remark: "check signature failed."}:                    rocketmq.ErrAccessDenied,
+		&rocketmq.BrokerError{Code: 1, Remark: "User:a is not found."}:                       rocketmq.ErrAccessDenied,
+		&rocketmq.BrokerError{Code: 1, Remark: "User:a has no permission to access Topic:t"}: rocketmq.ErrAccessDenied,
+		&rocketmq.BrokerError{Code: 1, Remark: "the topic is not found"}:                     nil,
+		&rocketmq.BrokerError{Code: 1, Remark: "NullPointerException"}:                       nil,
 	} {
 		for _, target := range []error{rocketmq.ErrInvalid, rocketmq.ErrTopicNotFound, rocketmq.ErrUnsupported, rocketmq.ErrAccessDenied} {
 			assert.Equal(t, errors.Is(want, target), errors.Is(fmt.Errorf("wrapped: %w", err), target), "%v is %v", err, target)

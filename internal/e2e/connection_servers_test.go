@@ -37,12 +37,6 @@ func TestConnectionThroughAnEndpoint(t *testing.T) {
 	}, secured)
 }
 
-func TestConnectionThroughTheProxy(t *testing.T) {
-	forEachCluster(t, func(t *testing.T, c *cluster) {
-		require.NoError(t, c.newClient().Check(c.ctx))
-	}, proxied)
-}
-
 func TestConnectionOutlivesItsServers(t *testing.T) {
 	forEachCluster(t, func(t *testing.T, c *cluster) {
 		topic, afterKill := c.newTopic(1), c.newTopic(1)

@@ -41,30 +41,41 @@ func TestSecuredClusterCarriesEveryRequest(t *testing.T) {
 }
 
 func TestSecuredClusterRefusesWrongCredentials(t *testing.T) {
-	forEachCluster(t, func(t *testing.T, c *cluster) {
-		topic := c.newTopic(1)
-		unsigned, err := client.New(client.WithNameServers(c.nameServers...), client.WithTLS(c.tls), client.WithRequestTimeout(requestTimeout))
-		require.NoError(t, err)
-		defer unsigned.Close()
-		for _, l := range []link{
-			c.newLink(client.WithCredentials(realcluster.AccessKey, realcluster.SecretKey+"-wrong")),
-			c.newLink(client.WithCredentials("nobody-known", realcluster.SecretKey)),
-			c.linkOver(unsigned),
-		} {
-			requireAccessDenied(t, l.client.Check(c.ctx))
-			_, err := l.send(topic, "refused")
-			requireAccessDenied(t, err)
-			_, err = l.start(c.name("group"), topic)
-			requireAccessDenied(t, err)
+	forEachCluster(t, func(t *testing.T, c *cluster) { refuseWrongCredentials(t, c, c.nameServers...) }, secured)
+}
 
-			outcome := make(chan error, 1)
-			message := &rocketmq.Message{Topic: topic, Body: []byte("refused")}
-			if err = l.producer.SendAsync(c.ctx, message, func(_ producer.Result, err error) { outcome <- err }); err == nil {
-				err = <-outcome
-			}
-			requireAccessDenied(t, err)
+func TestSecuredProxy(t *testing.T) {
+	forEachCluster(t, func(t *testing.T, c *cluster) {
+		refuseWrongCredentials(t, c, c.real.Proxy().Addr())
+		l := c.newLink()
+		require.NoError(t, l.client.Check(c.ctx))
+		l.exchange(c.name("group"), c.newTopic(1))
+	}, secured, proxied, privateWith(func(config *realcluster.Config) { config.Brokers = 1 }))
+}
+
+func refuseWrongCredentials(t *testing.T, c *cluster, nameServers ...string) {
+	topic := c.newTopic(1)
+	unsigned, err := client.New(client.WithNameServers(nameServers...), client.WithTLS(c.tls), client.WithRequestTimeout(requestTimeout))
+	require.NoError(t, err)
+	defer unsigned.Close()
+	for _, l := range []link{
+		c.newLink(client.WithCredentials(realcluster.AccessKey, realcluster.SecretKey+"-wrong")),
+		c.newLink(client.WithCredentials("nobody-known", realcluster.SecretKey)),
+		c.linkOver(unsigned),
+	} {
+		requireAccessDenied(t, l.client.Check(c.ctx))
+		_, err := l.send(topic, "refused")
+		requireAccessDenied(t, err)
+		_, err = l.start(c.name("group"), topic)
+		requireAccessDenied(t, err)
+
+		outcome := make(chan error, 1)
+		message := &rocketmq.Message{Topic: topic, Body: []byte("refused")}
+		if err = l.producer.SendAsync(c.ctx, message, func(_ producer.Result, err error) { outcome <- err }); err == nil {
+			err = <-outcome
 		}
-	}, secured)
+		requireAccessDenied(t, err)
+	}
 }
 
 func TestSecuredClusterTakesRotatedCredentials(t *testing.T) {

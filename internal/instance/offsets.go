@@ -2,6 +2,7 @@ package instance
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/rocketmq/rocketmq"
@@ -15,7 +16,7 @@ const FirstVersion5 = 413
 // MinOffset returns the offset of the oldest message that q still holds.
 func (i *Instance) MinOffset(ctx context.Context, q rocketmq.Queue) (int64, error) {
 	answer, err := i.CallReadable(ctx, q, protocol.MinOffsetRequest(q))
-	if HasCode(err, rocketmq.CodeNoPermission) {
+	if errors.Is(err, rocketmq.ErrAccessDenied) {
 		// ACL 2.0 keeps that request for the action Get. A subscriber may search
 		// by time, and the answer to that is never below the minimum.
 		answer, err = i.CallReadable(ctx, q, protocol.SearchOffsetRequest(q, time.UnixMilli(0)))
