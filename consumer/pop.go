@@ -84,13 +84,11 @@ func (m *member) probePop(ctx context.Context, q rocketmq.Queue) error {
 			return err
 		}
 	}
-	// Not every account may read a topic's settings. Then the first batch tells.
-	if answer, err = m.instance.CallMaster(ctx, q, protocol.TopicRequest(protocol.ReqTopicConfig, q.Topic)); err == nil {
-		if config, _ := protocol.Unmarshal[protocol.TopicConfig](answer.Body); config.Attributes["queue.type"] == "BatchCQ" {
-			return unsupported("a broker cannot redeliver a leased entry of a batch-queue topic")
-		}
+	batches, err := m.keepsBatches(ctx, q)
+	if batches {
+		return unsupported("a broker cannot redeliver a leased entry of a batch-queue topic")
 	}
-	return nil
+	return err
 }
 
 // leasedUpTo returns the offset of the first message of q that no member has been given.

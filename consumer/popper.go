@@ -176,6 +176,7 @@ func (p *popper) ask(count int) {
 	conn, err := i.Remoting.Conn(p.owned, a.addr)
 	if a.askedAt = time.Now(); err == nil {
 		err = conn.Go(a.request.Command(), popWait+popTimeoutMargin, func(answer *remoting.Command, err error) {
+			i.Dismissed(conn, answer)
 			a.answer, a.err = answer, err
 			p.arrivals <- a
 		})

@@ -25,6 +25,7 @@ type queueOwner struct {
 	queue        rocketmq.Queue
 	subscription *subscription
 	puller       *instance.Puller
+	pulled       protocol.Subscription // the filter that its pulls carry
 	lock         queueLock
 	commits
 
@@ -56,11 +57,12 @@ type move struct {
 func (m *member) newQueueOwner(q rocketmq.Queue, s *subscription) *queueOwner {
 	o := &queueOwner{
 		member: m, queue: q, subscription: s,
-		puller:  m.instance.Pulls.NewPuller(m.group, q, &s.Subscription),
+		pulled:  s.Subscription,
 		lock:    queueLock{needed: s.assigned == nil && !m.settings.broadcast && !m.pops(q.Topic), lost: instance.NewSignal(), mu: newTurn()},
 		commits: commits{commitNow: instance.NewSignal(), commitSoon: instance.NewSignal(), committing: newTurn()},
 		moves:   make(chan move), done: make(chan struct{}),
 	}
+	o.puller = m.instance.Pulls.NewPuller(m.group, q, &o.pulled)
 	o.owned, o.disown = context.WithCancel(m.life)
 	o.patience, o.endOfPatience = context.WithCancel(m.life)
 	return o
@@ -126,6 +128,9 @@ func (o *queueOwner) startingOffset() (int64, bool) {
 		offset, found, err := m.loadOffset(o.owned, o.queue)
 		if err == nil && !found {
 			offset, err = m.instance.MinOffset(o.owned, o.queue)
+		}
+		if err == nil {
+			err = m.fitFilter(o.owned, &o.pulled, o.queue)
 		}
 		if err == nil {
 			// 4.9 also answers 0 when it has no offset.

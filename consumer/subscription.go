@@ -158,6 +158,11 @@ func (m *member) checkFilter(ctx context.Context, s *subscription, route *protoc
 	if s.Type != protocol.ExpressionSQL {
 		return nil
 	}
+	if len(route.Readable) > 0 {
+		if err := m.fitFilter(ctx, new(s.Subscription), route.Readable[0]); errors.Is(err, rocketmq.ErrUnsupported) {
+			return err
+		}
+	}
 	request := protocol.FilterCheck{ClientID: m.instance.ID, Group: m.group, Subscription: s.Subscription}.Command()
 	return instance.Each(route.Brokers, func(_ int, broker protocol.BrokerData) error {
 		answer, err := m.instance.Call(ctx, broker.Addr(protocol.MasterID), request)

@@ -18,11 +18,30 @@ func (i *Instance) Call(ctx context.Context, addr string, request *remoting.Comm
 	}
 	ctx, cancel := context.WithTimeout(ctx, i.RequestTimeout)
 	defer cancel()
-	answer, err := i.Remoting.Invoke(ctx, addr, request)
-	if err != nil {
-		return nil, err
+	for repeated := false; ; repeated = true {
+		conn, err := i.Remoting.Conn(ctx, addr)
+		if err != nil {
+			return nil, err
+		}
+		answer, err := conn.Invoke(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		if !i.Dismissed(conn, answer) || repeated {
+			return answer, answer.Err(addr)
+		}
 	}
-	return answer, answer.Err(addr)
+}
+
+// Dismissed reports whether a server that is stopping has turned a request away,
+// and then gives the connection up: behind a load balancer a new one reaches
+// another server. answer may be nil. It does not block.
+func (i *Instance) Dismissed(conn *remoting.Conn, answer *remoting.Command) bool {
+	if answer == nil || answer.Status() != rocketmq.CodeGoAway {
+		return false
+	}
+	i.Remoting.Retire(conn)
+	return true
 }
 
 // CallMaster is [Instance.Call] to the master of the broker that holds q.

@@ -64,6 +64,7 @@ type Puller struct {
 
 	// The rest belongs to the goroutine in Run.
 	plan     readAhead
+	side     string // names its own connection, if it needs one
 	brokerID int64
 	failedID int64
 	failedAt time.Time
@@ -98,6 +99,10 @@ func (p *Puller) Wake() { p.wake.Raise() }
 // Run feeds sink from offset on, until ctx ends or the broker says that the
 // group must go on elsewhere in the queue. It may be called again afterwards.
 func (p *Puller) Run(ctx context.Context, offset int64, sink PullSink) (movedTo int64, moved bool) {
+	if p.service.instance.Proxied() {
+		// The proxy drops the answers for a connection that is still writing a large one.
+		p.side, p.plan.oneAtATime = p.pull.Group+" "+p.pull.Queue.String(), true
+	}
 	p.plan.restart(offset)
 	defer p.plan.abandon()
 	timer := time.NewTimer(time.Hour)
@@ -189,7 +194,7 @@ func (p *Puller) request(ctx context.Context, s *span) error {
 	if addr == "" {
 		return rocketmq.ErrNoBroker
 	}
-	conn, err := i.Remoting.Conn(ctx, addr)
+	conn, err := i.Remoting.SideConn(ctx, addr, p.side)
 	if err != nil {
 		return err
 	}
@@ -199,6 +204,7 @@ func (p *Puller) request(ctx context.Context, s *span) error {
 		pull.Suspend, timeout, s.sentAt = longPoll, longPollTimeout, time.Now()
 	}
 	return conn.Go(pull.Command(), timeout, func(answer *remoting.Command, err error) {
+		i.Dismissed(conn, answer)
 		p.mu.Lock()
 		p.inbox = append(p.inbox, arrival{s, addr, answer, err})
 		p.mu.Unlock()

@@ -40,6 +40,8 @@ type span struct {
 // back in order. It does no I/O.
 type readAhead struct {
 	budget *semaphore.Weighted
+	// oneAtATime turns reading ahead off.
+	oneAtATime bool
 	// next is the first offset that the sink has not had, and end is the queue's
 	// end as last reported. Only a lone request may go beyond it.
 	next, end int64
@@ -125,7 +127,7 @@ func (r *readAhead) learn(s *span, covered int64) {
 // is always granted, since everything behind it waits for it.
 func (r *readAhead) wanted(roomMessages, roomBytes int) iter.Seq[*span] {
 	return func(yield func(*span) bool) {
-		if len(r.spans) == 0 && (r.stride == 0 || r.next+r.stride >= r.end || roomMessages < r.count) {
+		if len(r.spans) == 0 && (r.oneAtATime || r.stride == 0 || r.next+r.stride >= r.end || roomMessages < r.count) {
 			// The answer's length is unknown, so nothing can be asked for behind it.
 			s := &span{from: r.next, to: r.next + 1, count: min(roomMessages, probePullCount), alone: true}
 			r.spans = append(r.spans, s)
