@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"sync"
 
 	"github.com/rocketmq/rocketmq"
 	"github.com/rocketmq/rocketmq/client"
@@ -20,7 +21,11 @@ import (
 type DefaultPullConsumer struct {
 	member *member
 	poller *poller
+	// polling is held during a Poll, and during a whole loop over Messages.
+	polling sync.Mutex
 }
+
+var errConcurrentPoll = protocol.Invalid("poll", "another is in progress, and each would acknowledge the other's messages; poll from one goroutine, or use SubscribeManual")
 
 // NewPull returns a consumer in a group. It does nothing until it is started.
 func NewPull(c *client.Client, group string, options ...Option) (*DefaultPullConsumer, error) {
@@ -30,7 +35,7 @@ func NewPull(c *client.Client, group string, options ...Option) (*DefaultPullCon
 	}
 	p := newPoller(m.engine)
 	m.stopTakers = p.stop
-	return &DefaultPullConsumer{m, p}, nil
+	return &DefaultPullConsumer{member: m, poller: p}, nil
 }
 
 // Subscribe shares a topic's queues with the other members of the group.
@@ -85,6 +90,10 @@ func (c *DefaultPullConsumer) Poll(ctx context.Context, limit int) ([]*Delivery,
 	if err := c.member.check(); errors.Is(err, ErrNotStarted) {
 		return nil, err
 	}
+	if !c.polling.TryLock() {
+		return nil, errConcurrentPoll
+	}
+	defer c.polling.Unlock()
 	var polled []*Delivery
 	err := c.poller.poll(ctx, limit, func(ds []*Delivery) { polled = slices.Clone(ds) })
 	return polled, err
@@ -94,6 +103,11 @@ func (c *DefaultPullConsumer) Poll(ctx context.Context, limit int) ([]*Delivery,
 // the last. When ctx ends or the consumer stops, it yields that error and ends.
 func (c *DefaultPullConsumer) Messages(ctx context.Context) iter.Seq2[*Delivery, error] {
 	return func(yield func(*Delivery, error) bool) {
+		if !c.polling.TryLock() {
+			yield(nil, errConcurrentPoll)
+			return
+		}
+		defer c.polling.Unlock()
 		err := c.member.check()
 		var d *Delivery
 		keep := func(ds []*Delivery) { d = ds[0] }

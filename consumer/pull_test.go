@@ -200,6 +200,11 @@ func TestPullLifeCycle(t *testing.T) {
 			}
 		}()
 		pass(time.Second)
+		_, err = c.Poll(t.Context(), 1)
+		require.ErrorIs(t, err, errConcurrentPoll)
+		for _, err = range c.Messages(t.Context()) {
+			require.ErrorIs(t, err, errConcurrentPoll)
+		}
 		require.NoError(t, c.Shutdown(t.Context()))
 		pass(0)
 		assert.Equal(t, []error{rocketmq.ErrClosed}, ended.all())
