@@ -153,8 +153,11 @@ func TestOperatorUsesMqadmin(t *testing.T) {
 		assert.Regexp(t, `PROP_CONSUMEORDERLY +: true`, status)
 		assert.Contains(t, status, "goroutine ")
 
-		direct := c.patientMqadmin("queryMsgById", "-i", o.log.all()[0].OffsetID(), "-t", o.topic, "-g", o.group, "-d", o.clientID)
-		assert.Contains(t, direct, "consumeResult=CR_SUCCESS")
+		direct := []string{"queryMsgById", "-i", o.log.all()[0].OffsetID(), "-g", o.group, "-d", o.clientID}
+		if c.is5() {
+			direct = append(direct, "-t", o.topic)
+		}
+		assert.Contains(t, c.patientMqadmin(direct...), "consumeResult=CR_SUCCESS")
 
 		c.patientMqadmin("resetOffsetByTime", "-g", o.group, "-t", o.topic, "-s", "1")
 		c.awaitReplay(o)
