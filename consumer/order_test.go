@@ -215,3 +215,17 @@ func TestOrderedSuccessorWaitsOutTheLockOfAHandlerThatStillRuns(t *testing.T) {
 		assert.Equal(t, 1, held.len())
 	})
 }
+
+func TestOrderedResetWaitsForTheRunningHandler(t *testing.T) {
+	simulate(t, 1, func(t *testing.T, w *world) {
+		w.fill(queue0, 2)
+		handler, seen := slowly(5 * time.Second)
+		c := w.consume(handler, WithOrder(ByQueue))
+		pass(time.Second)
+		require.NoError(t, c.member.ownersOf(testTopic)[0].moveTo(t.Context(), 1, true))
+		pass(3 * time.Second)
+		assert.Equal(t, 1, seen.len())
+		w.awaitDrained(10 * time.Second)
+		assert.Equal(t, []int64{0, 1}, offsetsOf(seen.all()))
+	})
+}

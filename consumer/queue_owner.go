@@ -38,6 +38,7 @@ type queueOwner struct {
 
 	moves   chan move
 	current atomic.Pointer[processQueue]
+	revoked *processQueue // the one before, whose handlers may still run
 
 	done chan struct{}
 	err  error
@@ -68,17 +69,22 @@ func (m *member) newQueueOwner(q rocketmq.Queue, s *subscription) *queueOwner {
 	return o
 }
 
-// release has the queue given up, waiting for open deliveries until drain ends.
-// A nil drain means the drain timeout, and nobody waits for the outcome.
-func (o *queueOwner) release(drain context.Context) {
+// release has the queue given up within the drain timeout.
+func (o *queueOwner) release() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if drain != nil {
-		o.awaited.Store(true)
-		o.stopTimers = append(o.stopTimers, context.AfterFunc(drain, o.endOfPatience))
-	} else if o.owned.Err() == nil {
+	if o.owned.Err() == nil {
 		o.stopTimers = append(o.stopTimers, time.AfterFunc(o.member.settings.drainTimeout, o.endOfPatience).Stop)
 	}
+	o.disown()
+}
+
+// releaseWithin has the queue given up by the time drain ends, for a caller who reads o.err.
+func (o *queueOwner) releaseWithin(drain context.Context) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.awaited.Store(true)
+	o.stopTimers = append(o.stopTimers, context.AfterFunc(drain, o.endOfPatience))
 	o.disown()
 }
 
@@ -179,12 +185,16 @@ func (o *queueOwner) consume(offset int64) (pq *processQueue, lost bool) {
 		if next.done != nil {
 			close(next.done)
 		}
+		if o.revoked != nil && m.settings.order != Unordered {
+			o.revoked.awaitHandlers(o.owned)
+		}
 		var moved bool
 		if next, moved, lost = o.pull(pq, next.offset); !moved && !lost {
 			return pq, false
 		}
 		o.stopCommitting()
-		if pq.revoke(nil); lost {
+		pq.revoke(nil)
+		if o.revoked = pq; lost {
 			return nil, true
 		}
 		o.recommit.Store(true)

@@ -150,7 +150,7 @@ func (m *member) own(s *subscription, route *protocol.Route, share []rocketmq.Qu
 			o.absentSince = time.Now()
 		}
 		if !wanted[q] && time.Since(o.absentSince) > absenceGrace {
-			o.release(nil)
+			o.release()
 		}
 	}
 }
@@ -171,7 +171,7 @@ func (m *member) ownersOf(topic string) (owners []*queueOwner) {
 // releaseAndWait gives queues up, draining them until drain ends.
 func (m *member) releaseAndWait(drain context.Context, owners []*queueOwner) error {
 	for _, o := range owners {
-		o.release(drain)
+		o.releaseWithin(drain)
 	}
 	// After the drain an owner only commits and unlocks, unless a hook blocks it.
 	abandon, cancel := context.WithCancel(context.Background())
@@ -225,7 +225,7 @@ func (m *member) findRetryTopic(ctx context.Context) bool {
 // PersistOffsets is for the instance.
 func (m *member) PersistOffsets() {
 	for _, o := range m.ownersOf("") {
-		o.commitNow.Raise()
+		o.persist()
 	}
 }
 
