@@ -16,6 +16,8 @@ const (
 	dryCommitDelay    = 50 * time.Millisecond
 	dryCommitInterval = time.Second
 	lastCommitTries   = 3
+	// reassertAfter is the age at which an unchanged offset is committed again.
+	reassertAfter = time.Minute
 )
 
 // commits is a queue owner's record of what it has committed.
@@ -41,6 +43,16 @@ func (c *commits) resetCommits(offset int64, stored bool) {
 
 func (c *commits) commitDelay() time.Duration {
 	return max(dryCommitDelay, dryCommitInterval-time.Since(c.committedAt.Load()))
+}
+
+// persist asks for the regular commit. Where members share their offsets, an
+// older one can land on top of it: from a request that timed out, or from an
+// earlier owner that was cut off. So it is repeated even if the queue is idle.
+func (o *queueOwner) persist() {
+	if !o.member.settings.broadcast && time.Since(o.committedAt.Load()) >= reassertAfter {
+		o.recommit.Store(true)
+	}
+	o.commitNow.Raise()
 }
 
 // commit stores the offset of the oldest unfinished message, if that has

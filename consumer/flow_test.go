@@ -117,7 +117,7 @@ func TestIdleConsumerOnlyKeepsItsLongPolls(t *testing.T) {
 		var requests atomic.Int64
 		w.Intercept(func(broker.Request) *broker.Fault { requests.Inc(); return nil })
 		pass(time.Minute)
-		assert.LessOrEqual(t, requests.Load(), int64(9*4+20))
+		assert.LessOrEqual(t, requests.Load(), int64(9*4+9+20), "four polls and a commit for each queue, and the timers")
 	})
 }
 
