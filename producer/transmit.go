@@ -55,7 +55,7 @@ func (p *Producer) unlockAndTransmit(inline bool) {
 // readyConn returns a connection that can take messages of the class at once, or nil.
 func (b *broker) readyConn(c class) *remoting.Conn {
 	conn := b.conn.Load()
-	if conn == nil || !conn.Alive() || c.effects&protocol.NeedsTimers != 0 && b.timerConn.Load() != conn {
+	if conn == nil || !conn.Alive() || conn.Suspect() || c.effects&protocol.NeedsTimers != 0 && b.timerConn.Load() != conn {
 		return nil
 	}
 	return conn
@@ -83,18 +83,22 @@ func (p *Producer) connect(b *broker, queue rocketmq.Queue, c class) (*remoting.
 		return nil, err
 	}
 	b.conn.Store(conn)
-	if c.effects&protocol.NeedsTimers == 0 {
+	needsTimers := c.effects&protocol.NeedsTimers != 0
+	if !needsTimers && !conn.Suspect() {
 		return conn, nil
 	}
-	// An old broker would deliver the message at once, so ask before sending.
+	// Ask before sending. An old broker would deliver a timed message at once, and a
+	// half-open connection would use up one of the few attempts that may end in doubt.
 	answer, err := conn.Invoke(ctx, protocol.PingRequest(queue))
-	if err == nil && answer.Version < instance.FirstVersion5 {
+	if err == nil && needsTimers && answer.Version < instance.FirstVersion5 {
 		err = fmt.Errorf("%w: a delivery time needs RocketMQ 5, and %s is older; use DelayLevel", rocketmq.ErrUnsupported, b.name)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", remoting.ErrNotSent, err)
 	}
-	b.timerConn.Store(conn)
+	if needsTimers {
+		b.timerConn.Store(conn)
+	}
 	return conn, nil
 }
 

@@ -107,6 +107,10 @@ func (c *Conn) Alive() bool {
 	}
 }
 
+// Suspect reports whether the peer has been silent since a request that timed
+// out. Unless it is heard from, the connection ends at the stall timeout.
+func (c *Conn) Suspect() bool { return c.suspect.Load() }
+
 // Close ends the connection, fails its open calls with [rocketmq.ErrClosed] and
 // waits for its goroutines. It must not be called from the connection's callbacks.
 func (c *Conn) Close() {
