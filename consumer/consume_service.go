@@ -110,7 +110,9 @@ func (s *consumeService) conclude(batch []*Delivery, r *result) {
 	for index, d := range batch {
 		q := d.chunk.queue
 		d.inHandler = false
-		q.inHandlers--
+		if q.inHandlers--; q.revoked != nil {
+			s.engine.noteStragglerReturned(q)
+		}
 		if v := r.verdictFor(index); v.cause != nil || !d.takenOver {
 			_ = s.engine.settle(d, v)
 		}

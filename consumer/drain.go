@@ -117,5 +117,6 @@ func (q *processQueue) revoke(cause error) (offset int64, stillOpen int) {
 	q.chunks.Init()
 	q.releaseBytes(q.bytes)
 	delete(e.queues, q)
+	e.noteIfStraggling(q)
 	return q.next, q.open
 }

@@ -25,6 +25,8 @@ type engine struct {
 	feeds  map[string]*feed // by the application's topic
 	ready  fifo[*feed]
 	queues map[*processQueue]struct{}
+	// stragglers are the revoked, ordered queues whose handlers have yet to return.
+	stragglers map[rocketmq.Queue]straggler
 
 	bytes   int
 	starved []*processQueue // paused by the limit on total bytes
@@ -44,6 +46,7 @@ func newEngine(i *instance.Instance, s *settings) *engine {
 		settings:     s,
 		feeds:        make(map[string]*feed),
 		queues:       make(map[*processQueue]struct{}),
+		stragglers:   make(map[rocketmq.Queue]straggler),
 		pausedQueues: make(map[rocketmq.Queue]bool),
 	}
 	if s.ratePerSec > 0 {

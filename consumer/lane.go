@@ -103,7 +103,7 @@ func (l *lane) truncate(offset int64) {
 // recount brings a lane's share of its feed up to date.
 func (e *engine) recount(l *lane) {
 	q, f, available := l.queue, l.feed, l.size
-	if q.paused || q.stale || l.busy > 0 && e.settings.order != Unordered {
+	if q.paused || q.stale || q.heldUp || l.busy > 0 && e.settings.order != Unordered {
 		available = 0
 	}
 	f.available += available - l.counted

@@ -51,6 +51,7 @@ type processQueue struct {
 	starved bool // listed in engine.starved
 	paused  bool
 	stale   bool // its lock has lapsed
+	heldUp  bool // by a straggler
 	leased  bool // read by POP
 
 	draining bool
@@ -79,6 +80,7 @@ func (e *engine) newProcessQueue(ctx context.Context, s source, q rocketmq.Queue
 	pq.life, pq.endLife = context.WithCancelCause(ctx)
 	e.change(func() {
 		e.queues[pq] = struct{}{}
+		_, pq.heldUp = e.stragglers[q]
 		pq.activity = newActivity(e.tick)
 		pq.followPause()
 	})

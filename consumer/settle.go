@@ -116,6 +116,7 @@ func (e *engine) watchAckDeadlines(ctx context.Context) {
 			for q := range e.queues {
 				e.expire(q, ticks)
 			}
+			e.reportStragglers(ticks)
 		})
 	}
 }
