@@ -37,6 +37,7 @@ const (
 	pending outcome = iota
 	stored
 	failed
+	notStored
 )
 
 // History is the record of one topic. The zero value is ready for use.
@@ -101,6 +102,13 @@ func (h *History) Failed(m Message, cause error) {
 	h.conclude(m, failed)
 }
 
+// NotStored is like Failed, for an error which says that no broker has m.
+func (h *History) NotStored(m Message, cause error) {
+	defer h.lock()()
+	h.transcript.note("producer gives up #%d: %v", m, cause)
+	h.conclude(m, notStored)
+}
+
 func (h *History) conclude(m Message, o outcome) {
 	if h.outcomes[m] != pending {
 		h.found.add(NoLoss, "the send of #%d has two outcomes", m)
@@ -163,9 +171,13 @@ func (h *History) Measured(what string, value, limit int) {
 }
 
 // Stuck says that something did not end although the faults had.
-func (h *History) Stuck(format string, args ...any) {
+func (h *History) Stuck(format string, args ...any) { h.Broke(Drains, format, args...) }
+
+// Broke records a violation that only the harness can see.
+func (h *History) Broke(rule Rule, format string, args ...any) {
 	defer h.lock()()
-	h.found.add(Drains, format, args...)
+	h.transcript.note(format, args...)
+	h.found.add(rule, format, args...)
 }
 
 // Check returns the broken rules, with the first few cases of each. It is for
@@ -195,10 +207,13 @@ func (h *History) checkCopies(found *findings) {
 	queues := slices.SortedFunc(maps.Keys(h.copies), rocketmq.Queue.Compare)
 	for index, q := range queues {
 		for offset, m := range *h.copies[q] {
-			if m == 0 || h.outcomes[m] != stored {
+			at, key := Place{q, int64(offset)}, h.keys.get(int64(m))
+			if h.outcomes.get(int64(m)) == notStored {
+				found.add(NoRepeats, "#%d is at %s, but its sender was told that it can safely be sent again", m, at)
+			}
+			if h.outcomes.get(int64(m)) != stored {
 				continue
 			}
-			at, key := Place{q, int64(offset)}, h.keys[m]
 			if seen[m] && !h.everDisturbed {
 				found.add(NoRepeats, "#%d was stored again at %s, without any fault", m, at)
 			}

@@ -69,6 +69,7 @@ func TestRules(t *testing.T) {
 		"repeat":              {Unordered, func(s scene) { consume(s.g, s.a, s.b, s.c, s.a) }, NoRepeats},
 		"repeat after crash":  {ByQueue, func(s scene) { consume(s.g, s.a, s.b); s.Disturb()(); consume(s.g, s.a, s.b, s.c) }, ""},
 		"repeat in the calm":  {Unordered, func(s scene) { consume(s.g, s.a); s.Disturb()(); consume(s.g, s.b, s.b, s.c) }, NoRepeats},
+		"stored after all":    {Unordered, func(s scene) { consume(s.g, s.a, s.b, s.c); s.NotStored(s.Send(0), nil); s.Copy(4, at(3)) }, NoRepeats},
 		"leak":                {Unordered, func(s scene) { consume(s.g, s.a, s.b, s.c); s.Measured("goroutines", 1, 0) }, Bounded},
 		"lag":                 {Unordered, func(s scene) { consume(s.g, s.a, s.b, s.c); s.g.Rests(at(2), 3) }, Drains},
 		"no outcome":          {Unordered, func(s scene) { consume(s.g, s.a, s.b, s.c); s.Send(0) }, Drains},
