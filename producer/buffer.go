@@ -46,6 +46,9 @@ func (p *Producer) accept(ctx context.Context, d *draft, e entry, held *heldLane
 	if err := p.waitForRoom(ctx, e.callback != nil, held); err != nil {
 		return err
 	}
+	if d.lane.gone {
+		return d.lane.goneError()
+	}
 	if w := e.waiter; w != nil && w.failedKeys != nil && w.failedKeys[d.key] != nil {
 		return predecessorFailed(w.failedKeys[d.key])
 	}

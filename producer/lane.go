@@ -33,6 +33,10 @@ type lane struct {
 
 func (l *lane) ordered() bool { return l.link != nil }
 
+func (l *lane) goneError() error {
+	return fmt.Errorf("%w: queue %d on %s has left the route of %s", rocketmq.ErrNoBroker, l.queue.ID, l.queue.Broker, l.topic.name)
+}
+
 // pump launches as many of a lane's batches as may fly, and fails those whose
 // time is up. Whatever it leaves waits for an answer or the lane's timer, both
 // of which pump again. mu is held.
@@ -80,9 +84,13 @@ func (p *Producer) pumpLater(l *lane, d time.Duration) {
 	})
 }
 
-func (l *lane) stopTimer() {
+// failWaiting empties a lane that is not used again.
+func (p *Producer) failWaiting(l *lane, cause error) {
 	if l.timer != nil {
 		l.timer.Stop()
+	}
+	for b := l.waiting.pop(); b != nil; b = l.waiting.pop() {
+		p.settle(b, b.failure(cause))
 	}
 }
 
@@ -101,7 +109,7 @@ func (p *Producer) dropAbandoned(b *batch) {
 func (p *Producer) hopeless(b *batch, now time.Time) error {
 	l := b.lane
 	if l.gone {
-		return fmt.Errorf("%w: queue %d on %s has left the route of %s", rocketmq.ErrNoBroker, l.queue.ID, l.queue.Broker, l.topic.name)
+		return l.goneError()
 	}
 	if b.attempts == 0 {
 		if b.triedSince = b.bornAt; l.succeededAt.After(b.bornAt) {

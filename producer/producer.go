@@ -43,6 +43,8 @@ type Producer struct {
 	brokerLost    instance.Signal
 	callbacksDue  instance.Signal
 	reportFailure func(Result, error)
+	// waiters is not global, since a channel cannot leave its testing/synctest bubble.
+	waiters sync.Pool
 
 	// mu guards the rest, and every topic, lane, link, broker and queued batch.
 	// Release it with unlock wherever a batch may have been launched.
@@ -88,6 +90,7 @@ func New(c *client.Client, options ...Option) (*Producer, error) {
 		localWork:    make(map[string]struct{}),
 		replies:      make(map[string]chan pushedReply),
 	}
+	p.waiters.New = func() any { return &waiter{done: make(chan struct{}, 1)} }
 	p.reportFailure = func(_ Result, err error) {
 		if err != nil {
 			inst.Report(fmt.Errorf("rocketmq: one-way send: %w", err))
@@ -186,10 +189,7 @@ func (p *Producer) abort() {
 	clear(p.flying)
 	for _, t := range p.topics {
 		for l := range t.allLanes() {
-			l.stopTimer()
-			for b := l.waiting.pop(); b != nil; b = l.waiting.pop() {
-				p.settle(b, b.failure(rocketmq.ErrClosed))
-			}
+			p.failWaiting(l, rocketmq.ErrClosed)
 		}
 	}
 	p.announceRoom()

@@ -85,7 +85,7 @@ func (p *Producer) setQueues(t *topic, queues []rocketmq.Queue, route *protocol.
 	now := time.Now()
 	for visible, l := range old.byQueue {
 		if l.gone = table.byQueue[visible] == nil; l.gone {
-			p.failWaiting(l, now)
+			p.failWaiting(l, l.goneError()) // moved, they would land behind later ones with their key
 		}
 	}
 	for l := range t.allLanes() {
@@ -102,15 +102,6 @@ func (p *Producer) locate(k *link, master string, state linkState, kept bool) {
 		p.brokerLost.Raise()
 	default:
 		k.broker, k.state = p.broker(k.broker.name, master), state
-	}
-}
-
-// failWaiting empties the lane of a queue that is gone. Its messages are not
-// moved, since they would land behind later ones with their key.
-func (p *Producer) failWaiting(l *lane, now time.Time) {
-	l.stopTimer()
-	for b := l.waiting.pop(); b != nil; b = l.waiting.pop() {
-		p.settle(b, b.failure(p.hopeless(b, now)))
 	}
 }
 

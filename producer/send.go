@@ -3,7 +3,6 @@ package producer
 import (
 	"context"
 	"fmt"
-	"sync"
 
 	"github.com/rocketmq/rocketmq"
 	"github.com/rocketmq/rocketmq/internal/protocol"
@@ -68,7 +67,7 @@ func (p *Producer) sendAndWait(ctx context.Context, kind Kind, msg *rocketmq.Mes
 	if out != nil {
 		msg = &out.Message
 	}
-	w := waiterPool.Get().(*waiter)
+	w := p.waiters.Get().(*waiter)
 	if err = p.submit(ctx, msg, m, options, entry{waiter: w}); err == nil {
 		if !w.wait(ctx) && !p.abandon(w, ctx.Err()) {
 			<-w.done
@@ -77,7 +76,7 @@ func (p *Producer) sendAndWait(ctx context.Context, kind Kind, msg *rocketmq.Mes
 	}
 	if !w.abandoned { // else its batch still points to it
 		*w = waiter{done: w.done}
-		waiterPool.Put(w)
+		p.waiters.Put(w)
 	}
 	out.finish(result, err)
 	return result, at, err
@@ -106,8 +105,6 @@ type waiter struct {
 	at        placement
 	err       error
 }
-
-var waiterPool = sync.Pool{New: func() any { return &waiter{done: make(chan struct{}, 1)} }}
 
 // wait takes one signal, and returns false if ctx ends first.
 func (w *waiter) wait(ctx context.Context) bool {
