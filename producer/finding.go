@@ -114,6 +114,8 @@ func (p *Producer) conclude(b *batch, o outcome, f finding, now time.Time) {
 	case f == wrongType && l.topic.learnKeyRule(b, remarkOf(o.err)):
 		b.attempts--
 		l.waiting.pushFront(b)
+	case f == wrongType && k.state == uncreated:
+		p.fail(b, fmt.Errorf("%w: %s, and a proxy creates none", rocketmq.ErrTopicNotFound, l.topic.name))
 	case f == refused, f == illegal, f == wrongType:
 		p.fail(b, o.err)
 	default:

@@ -114,8 +114,11 @@ func (p *Producer) addTopic(ctx context.Context, name string) (*topic, error) {
 		p.watch(wire)
 		p.followRoute(t) // in case it has changed since
 	}
+	// Until the topic exists, each send looks for it: it may be created with other queues.
+	if t.route != nil {
+		p.topicsByName.Store(name, t)
+	}
 	p.unlock()
-	p.topicsByName.Store(name, t)
 	if added {
 		p.membership.Changed()
 	}

@@ -1,7 +1,6 @@
 package producer
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -87,6 +86,7 @@ func WithDecisionHook(hook func(Decision)) Option {
 //
 // After any other error local has not run. A verdict that does not reach the
 // broker is made up for by the Checker, so [WithChecker] must name the topic.
+// Through the 5.x proxy none does.
 func (p *Producer) SendInTransaction(ctx context.Context, msg *rocketmq.Message, local func(ctx context.Context, half Result) error, options ...SendOption) (Result, error) {
 	switch {
 	case msg == nil:
@@ -102,9 +102,7 @@ func (p *Producer) SendInTransaction(ctx context.Context, msg *rocketmq.Message,
 	}
 	defer end()
 
-	m := marks{effects: protocol.EffectOf(protocol.PropTransaction), prepared: true}
-	m.properties = protocol.AppendProperty(m.properties, protocol.PropTransaction, "true")
-	m.properties = protocol.AppendProperty(m.properties, protocol.PropProducerGroup, p.wireGroup)
+	m := marks{properties: protocol.HalfProperties(p.wireGroup), effects: protocol.EffectOf(protocol.PropTransaction), prepared: true}
 	result, at, err := p.sendAndWait(ctx, KindTransaction, msg, m, options)
 
 	var verdict Verdict
@@ -197,54 +195,4 @@ func (p *Producer) announce(decision Decision) {
 		decision.Keys = slices.Clone(decision.Keys)
 		p.instance.Report(instance.Guard(func() error { hook(decision); return nil }))
 	}
-}
-
-// register makes the producer known to the brokers that may have checks for it.
-func (p *Producer) register(topics []string) {
-	p.instance.ReportUnlessDone(p.life, instance.Each(topics, func(_ int, topic string) error {
-		_, err := p.instance.Route(p.life, topic)
-		if errors.Is(err, rocketmq.ErrTopicNotFound) {
-			return nil // then it has no transactions either
-		}
-		return err
-	}))
-	p.membership.Changed()
-}
-
-func (p *Producer) serveCheck(ctx context.Context, conn *remoting.Conn, request *remoting.Command) *remoting.Command {
-	if p.checker == nil {
-		return nil
-	}
-	half, record, err := protocol.ParseCheck(request, p.instance.Namespace)
-	if err != nil {
-		p.instance.Report(err)
-		return remoting.NewResponse(rocketmq.CodeSystemError, err.Error())
-	}
-	if half.Group != p.wireGroup {
-		return nil
-	}
-	half.TransactionID = cmp.Or(half.TransactionID, half.ID)
-	p.reportUnsettled(p.check(ctx, conn, &half, record))
-	return remoting.NewResponse(rocketmq.CodeSuccess, "")
-}
-
-func (p *Producer) check(ctx context.Context, conn *remoting.Conn, half *protocol.HalfMessage, record *rocketmq.Record) error {
-	p.mu.Lock()
-	_, running := p.localWork[half.ID]
-	p.mu.Unlock()
-	if running {
-		return nil // the checker would find nothing yet, and roll back
-	}
-	decision := Decision{FromCheck: true, Topic: record.Topic, Tag: record.Tag, Keys: record.Keys(), ID: record.ID, OffsetID: record.OffsetID()}
-	err := instance.Guard(func() error {
-		verdict, err := p.checker(ctx, record)
-		if err == nil && (verdict == Commit || verdict == Rollback) {
-			decision.Verdict = verdict
-		}
-		return err
-	})
-	if p.announce(decision); decision.Verdict == Undecided {
-		return err
-	}
-	return p.sendVerdict(conn, decision.Verdict, half)
 }

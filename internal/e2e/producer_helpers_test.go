@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -127,6 +126,3 @@ func compressibleText(size int) []byte {
 	const line = `{"order":"订单","status":"paid"}` + "\n"
 	return []byte(strings.Repeat(line, size/len(line)+1))
 }
-
-// timerSlack is how early a broker's timer may fire, since it counts in whole seconds.
-const timerSlack = time.Second

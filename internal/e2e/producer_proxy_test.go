@@ -79,9 +79,7 @@ func TestProxySendsToDelayTopic(t *testing.T) {
 
 func TestProxySendsToTransactionTopic(t *testing.T) {
 	forEachCluster(t, func(t *testing.T, c *cluster) {
-		newTopic := func() string { return c.newTopic(1, admin.WithMessageType(admin.Transaction)) }
-		settlesTransactions(t, c, newTopic())
-		commitsWithoutCheck(c, newTopic())
+		settlesTransactions(t, c, c.newTopic(1, admin.WithMessageType(admin.Transaction)))
 	}, proxied)
 }
 

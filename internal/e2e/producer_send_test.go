@@ -113,8 +113,8 @@ func TestProducerSplitsBatchesThatABrokerFindsTooLarge(t *testing.T) {
 			msgs = append(msgs, &rocketmq.Message{Topic: topic, Keys: []string{"k"}, Body: make([]byte, size)})
 		}
 		results, err := p.SendBatch(c.ctx, msgs)
-		failed, ok := err.(*producer.BatchError) //nolint:errorlint // it is returned as it is
-		require.True(t, ok, "%v", err)
+		var failed *producer.BatchError
+		require.ErrorAs(t, err, &failed)
 		require.Len(t, failed.Unwrap(), 1)
 		var refusal *rocketmq.BrokerError
 		require.ErrorAs(t, failed.Errors[2], &refusal)
@@ -218,8 +218,7 @@ func TestProducerDeliverAt(t *testing.T) {
 		require.NoError(t, err)
 		records := c.awaitStored(topic, results[0].ID)
 		require.Len(t, records, 1)
-		assert.False(t, records[0].StoredAt.Before(due.Add(-timerSlack)))
-		t.Log("LATE BY", records[0].StoredAt.Sub(due), due)
+		assert.False(t, records[0].StoredAt.Before(due.Truncate(time.Millisecond)))
 
 		timed.DeliverAt = time.Now().AddDate(1, 0, 0)
 		_, err = p.Send(c.ctx, timed)
@@ -235,10 +234,15 @@ func TestProducerRecall(t *testing.T) {
 
 func recallsTimer(t *testing.T, c *cluster, topic string) {
 	p, queue := c.patientProducer(c.newClient()), producer.ToQueue(c.queues(topic)[0])
+	// The first send may be slow, and only has to warm the way.
+	far, err := p.Send(c.ctx, &rocketmq.Message{Topic: topic, Body: []byte("far"), DeliverAt: time.Now().Add(time.Hour)}, queue)
+	require.NoError(t, err)
+	require.NoError(t, c.patientProducer(c.newClient()).Recall(c.ctx, far.RecallHandle))
+
 	due := time.Now().Add(8 * time.Second)
 	recalled, err := p.Send(c.ctx, &rocketmq.Message{Topic: topic, Body: []byte("recalled"), DeliverAt: due}, queue)
 	require.NoError(t, err)
-	require.NoError(t, c.patientProducer(c.newClient()).Recall(c.ctx, recalled.RecallHandle))
+	require.NoError(t, p.Recall(c.ctx, recalled.RecallHandle))
 	kept, err := p.Send(c.ctx, &rocketmq.Message{Topic: topic, Body: []byte("kept"), DeliverAt: due.Add(time.Second)}, queue)
 	require.NoError(t, err)
 

@@ -29,6 +29,15 @@ func (v *verdictByTag) wasAsked(id string) bool {
 	return asked
 }
 
+// halfProperties puts checks off until a proxy, which calls on the brokers every
+// 20 s, can relay them. A test cluster would use up its 15 checks before that.
+func (c *cluster) halfProperties() map[string]string {
+	if !c.needs.Proxy {
+		return nil
+	}
+	return map[string]string{"CHECK_IMMUNITY_TIME_IN_SECONDS": "22"}
+}
+
 func TestTransactionOutcomes(t *testing.T) {
 	forEachCluster(t, func(t *testing.T, c *cluster) { settlesTransactions(t, c, c.newTopic(1)) })
 }
@@ -37,7 +46,7 @@ func settlesTransactions(t *testing.T, c *cluster, topic string) {
 	checker := new(verdictByTag)
 	p := c.patientProducer(c.newClient(), producer.WithGroup(c.name("group")), producer.WithChecker(checker.check, topic))
 	send := func(tag string, local func() error) (string, error) {
-		msg := &rocketmq.Message{Topic: topic, Tag: tag, ShardingKey: "k", Body: compressibleText(5000)}
+		msg := &rocketmq.Message{Topic: topic, Tag: tag, Properties: c.halfProperties(), ShardingKey: "k", Body: compressibleText(5000)}
 		result, err := p.SendInTransaction(c.ctx, msg, func(context.Context, producer.Result) error { return local() })
 		return result.ID, err
 	}
@@ -66,16 +75,15 @@ func settlesTransactions(t *testing.T, c *cluster, topic string) {
 }
 
 func TestTransactionCommitsWithoutACheck(t *testing.T) {
-	forEachCluster(t, func(t *testing.T, c *cluster) { commitsWithoutCheck(c, c.newTopic(1)) })
-}
-
-func commitsWithoutCheck(c *cluster, topic string) {
-	neverKnows := func(context.Context, *rocketmq.Record) (producer.Verdict, error) { return producer.Undecided, nil }
-	p := c.patientProducer(c.newClient(), producer.WithGroup(c.name("group")), producer.WithChecker(neverKnows, topic))
-	result, err := p.SendInTransaction(c.ctx, &rocketmq.Message{Topic: topic, Body: []byte("x")},
-		func(context.Context, producer.Result) error { return nil })
-	require.NoError(c.t, err)
-	assert.Equal(c.t, result.Queue, c.awaitStored(topic, result.ID)[0].Queue)
+	forEachCluster(t, func(t *testing.T, c *cluster) {
+		topic := c.newTopic(1)
+		neverKnows := func(context.Context, *rocketmq.Record) (producer.Verdict, error) { return producer.Undecided, nil }
+		p := c.patientProducer(c.newClient(), producer.WithGroup(c.name("group")), producer.WithChecker(neverKnows, topic))
+		result, err := p.SendInTransaction(c.ctx, &rocketmq.Message{Topic: topic, Body: []byte("x")},
+			func(context.Context, producer.Result) error { return nil })
+		require.NoError(t, err)
+		assert.Equal(t, result.Queue, c.awaitStored(topic, result.ID)[0].Queue)
+	})
 }
 
 func TestTransactionIsSettledByAReplacementThatSendsNothing(t *testing.T) {
@@ -85,7 +93,7 @@ func TestTransactionIsSettledByAReplacementThatSendsNothing(t *testing.T) {
 func replacementSettles(c *cluster, topic string) {
 	group, checker, dying := producer.WithGroup(c.name("group")), new(verdictByTag), c.newClient()
 	p := c.patientProducer(dying, group, producer.WithChecker(checker.check, topic))
-	result, err := p.SendInTransaction(c.ctx, &rocketmq.Message{Topic: topic, Tag: "commit", Body: []byte("x")},
+	result, err := p.SendInTransaction(c.ctx, &rocketmq.Message{Topic: topic, Tag: "commit", Properties: c.halfProperties(), Body: []byte("x")},
 		func(context.Context, producer.Result) error {
 			dying.Close()
 			return nil

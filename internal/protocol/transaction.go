@@ -3,7 +3,9 @@ package protocol
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
+	"time"
 
 	"github.com/rocketmq/rocketmq"
 	"github.com/rocketmq/rocketmq/remoting"
@@ -58,6 +60,22 @@ func ParseCheck(request *remoting.Command, ns Namespace) (HalfMessage, *rocketmq
 		LogOffset:     logOffset,
 		Checked:       true,
 	}, record, nil
+}
+
+// InviteChecksRequest has a proxy relay a group's checks, which it does only
+// once it has seen the group send a half message. This one is always refused and
+// stores nothing: it names no broker and no queue that exists.
+func InviteChecksRequest(group, topic string) *remoting.Command {
+	send := Send{
+		Group: group, Queue: rocketmq.Queue{Topic: topic, ID: math.MaxInt32}, SysFlag: FlagPrepared, BornAt: time.Now(),
+		Properties: HalfProperties(group),
+	}
+	return send.Command()
+}
+
+// HalfProperties returns the properties that mark a group's half message.
+func HalfProperties(group string) []byte {
+	return AppendProperty(AppendProperty(nil, PropTransaction, "true"), PropProducerGroup, group)
 }
 
 // LogOffsetOf returns the commit-log position that an offset id ends in.
