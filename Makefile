@@ -2,13 +2,15 @@
 
 VERSION ?= 5.5.1
 PORT ?= 9876
+SEEDS ?= 10000
+FIRST_SEED ?= 1
 
 LINTER_VERSION := 2.15.0
 LINTER := $(firstword $(shell go env GOBIN) $(shell go env GOPATH)/bin)/golangci-lint
 MODULES := $(sort $(dir $(shell find . -name go.mod -not -path './build/*' -not -path '*/testdata/*')))
 REAL_PACKAGES := $(patsubst %,./%/...,$(wildcard internal/e2e internal/realcluster examples))
 
-.PHONY: test test-real lint linter cluster
+.PHONY: test test-real simulate lint linter cluster bench
 
 test:
 	@set -e; for module in $(filter-out ./internal/bench/,$(MODULES)); do \
@@ -18,6 +20,9 @@ test:
 
 test-real:
 	go test -tags real -count=1 -timeout 20m $(REAL_PACKAGES)
+
+simulate:
+	go test -count=1 -timeout 0 -run TestSimulation ./internal/simulation -seeds $(SEEDS) -first-seed $(FIRST_SEED)
 
 lint: linter
 	@set -e; for module in $(MODULES); do \
@@ -31,3 +36,8 @@ linter:
 cluster:
 	@go build -o build/cluster ./internal/realcluster/cmd/cluster
 	@exec build/cluster -version $(VERSION) -port $(PORT)
+
+# ONLY, BROKERS, CLIENTS, ROUNDS, SCALE, PROFILE and NAMESRV_ADDR reach the command as environment variables.
+bench:
+	@go -C internal/bench build -o $(CURDIR)/build/bench/ ./cmd/...
+	@exec build/bench/bench

@@ -74,23 +74,24 @@ func fetchJars(ctx context.Context, version Version) (string, error) {
 	})
 }
 
-// compileJava returns the folder of our own classes, built against the jars in lib and named after their sources.
-func compileJava(ctx context.Context, version Version, lib string) (string, error) {
-	entries, err := javaSources.ReadDir("peer")
+// compileJava returns the folder of the classes built from the sources in a folder of files, against the jars in lib.
+// It is named after their contents.
+func compileJava(ctx context.Context, version Version, lib string, files embed.FS, folder string) (string, error) {
+	entries, err := files.ReadDir(folder)
 	if err != nil {
 		return "", err
 	}
 	sources := map[string]string{}
 	digest := sha256.New()
 	for _, entry := range entries {
-		source, err := javaSources.ReadFile("peer/" + entry.Name())
+		source, err := files.ReadFile(folder + "/" + entry.Name())
 		if err != nil {
 			return "", err
 		}
 		digest.Write(source)
 		sources[entry.Name()] = string(source)
 	}
-	return cached(ctx, version, fmt.Sprintf("peer-%x", digest.Sum(nil)[:8]), func(dir string) error {
+	return cached(ctx, version, fmt.Sprintf("%s-%x", folder, digest.Sum(nil)[:8]), func(dir string) error {
 		args := []string{"-J-XX:TieredStopAtLevel=1", "-encoding", "UTF-8", "-proc:none", "-cp", filepath.Join(lib, "*")}
 		for name, source := range sources {
 			if version == V5 { // ships fastjson 2, which has the same calls under another name

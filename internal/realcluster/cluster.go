@@ -74,7 +74,7 @@ func newCluster(ctx context.Context, cfg Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	classes, err := compileJava(ctx, cfg.Version, lib)
+	classes, err := compileJava(ctx, cfg.Version, lib, javaSources, "peer")
 	if err != nil {
 		return nil, err
 	}

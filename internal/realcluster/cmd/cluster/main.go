@@ -16,8 +16,13 @@ import (
 func main() {
 	version := flag.String("version", string(realcluster.V5), fmt.Sprintf("RocketMQ version: %s or %s", realcluster.V4, realcluster.V5))
 	port := flag.Int("port", 9876, "the name server's port; 0 picks a free one")
+	benchmark := flag.Bool("benchmark", false, "run one broker with production settings, for make bench")
 	flag.Parse()
-	if err := run(realcluster.Config{Version: realcluster.Version(*version), NameServerPort: *port}); err != nil {
+	cfg := realcluster.Config{Version: realcluster.Version(*version), NameServerPort: *port, Benchmark: *benchmark}
+	if cfg.Benchmark {
+		cfg.Brokers = 1
+	}
+	if err := run(cfg); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

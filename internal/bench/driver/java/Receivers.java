@@ -1,0 +1,83 @@
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Consumer;
+import org.apache.rocketmq.client.consumer.DefaultLitePullConsumer;
+import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
+import org.apache.rocketmq.client.consumer.listener.ConsumeConcurrentlyStatus;
+import org.apache.rocketmq.client.consumer.listener.ConsumeOrderlyStatus;
+import org.apache.rocketmq.client.consumer.listener.MessageListenerConcurrently;
+import org.apache.rocketmq.client.consumer.listener.MessageListenerOrderly;
+import org.apache.rocketmq.client.consumer.rebalance.AllocateMessageQueueAveragely;
+import org.apache.rocketmq.client.impl.consumer.DefaultMQPushConsumerImpl;
+import org.apache.rocketmq.client.impl.factory.MQClientInstance;
+import org.apache.rocketmq.common.message.MessageExt;
+
+/** Starts consumers. */
+final class Receivers {
+    static AutoCloseable start(Job job, Consumer<MessageExt> handler) throws Exception {
+        return job.kind.equals("pull") ? poll(job, handler) : push(job, handler);
+    }
+
+    private static AutoCloseable push(Job job, Consumer<MessageExt> handler) throws Exception {
+        DefaultMQPushConsumer consumer = new DefaultMQPushConsumer(job.group, job.signer(), new AllocateMessageQueueAveragely());
+        job.configure(consumer);
+        consumer.subscribe(job.topic, job.stride > 1 ? "rare" : "*");
+        if (job.kind.equals("batch")) {
+            consumer.setConsumeMessageBatchMaxSize(Job.HANDLER_BATCH);
+        } else if (job.kind.equals("pop")) {
+            Job.set(consumer, "setClientRebalance", boolean.class, false);
+        }
+        int buffer = job.tuning.getIntValue("buffer");
+        if (buffer > 0) {
+            consumer.setConsumeMessageBatchMaxSize(job.tuning.getIntValue("batch"));
+            consumer.setConsumeThreadMin(job.tuning.getIntValue("threads"));
+            consumer.setConsumeThreadMax(job.tuning.getIntValue("threads"));
+            consumer.setPullBatchSize(Math.min(buffer, 1024));
+            consumer.setPullThresholdForQueue(buffer);
+            consumer.setConsumeConcurrentlyMaxSpan(2 * buffer);
+        }
+        if (job.kind.equals("ordered")) {
+            consumer.registerMessageListener((MessageListenerOrderly) (messages, context) -> {
+                messages.forEach(handler);
+                return ConsumeOrderlyStatus.SUCCESS;
+            });
+        } else {
+            consumer.registerMessageListener((MessageListenerConcurrently) (messages, context) -> {
+                messages.forEach(handler);
+                return ConsumeConcurrentlyStatus.CONSUME_SUCCESS;
+            });
+        }
+        consumer.start();
+        DefaultMQPushConsumerImpl inner = consumer.getDefaultMQPushConsumerImpl();
+        MQClientInstance instance = inner.getmQClientFactory();
+        // A consumer whose first heartbeat or rebalance goes amiss would wait up to 30 s for the next.
+        for (int tries = 0; tries < 20 && !job.kind.equals("pop"); tries++) {
+            Thread.sleep(100);
+            if (inner.getRebalanceImpl().getProcessQueueTable().keySet().stream().anyMatch(q -> q.getTopic().equals(job.topic))) {
+                break;
+            }
+            instance.updateTopicRouteInfoFromNameServer(job.topic);
+            instance.sendHeartbeatToAllBrokerWithLock();
+            instance.rebalanceImmediately();
+        }
+        return consumer::shutdown;
+    }
+
+    private static AutoCloseable poll(Job job, Consumer<MessageExt> handler) throws Exception {
+        DefaultLitePullConsumer consumer = new DefaultLitePullConsumer(job.group, job.signer());
+        job.configure(consumer);
+        consumer.subscribe(job.topic, "*");
+        consumer.start();
+        AtomicBoolean stopped = new AtomicBoolean();
+        Thread poller = new Thread(() -> {
+            while (!stopped.get()) {
+                consumer.poll(100).forEach(handler);
+            }
+        });
+        poller.start();
+        return () -> {
+            stopped.set(true);
+            poller.join();
+            consumer.shutdown();
+        };
+    }
+}
