@@ -47,6 +47,7 @@ type extras struct {
 	cancel   context.CancelCauseFunc
 	timer    *time.Timer
 	onFinish []func(error)
+	failure  error // why it was refused
 }
 
 func (d *Delivery) more() *extras {
@@ -97,19 +98,29 @@ func (d *Delivery) Extend() error {
 	return d.tooLate()
 }
 
-// OnFinish has f called once, when the delivery ends: with nil if it was
-// acknowledged, and otherwise with the handler's or Nack's error, [ErrAckDeadline]
-// or [ErrRevoked]. It is meant for middleware, and has no effect on a delivery
-// that has ended. f must not block.
+// Group returns the group that the message is delivered to.
+func (d *Delivery) Group() string {
+	if d.chunk == nil {
+		return ""
+	}
+	return d.chunk.queue.engine.group
+}
+
+// OnFinish has f called once, when the delivery ends, or at once if it has: with
+// nil if it was acknowledged, and otherwise with the handler's or Nack's error,
+// [ErrAckDeadline] or [ErrRevoked]. It is meant for middleware. f must not block.
 func (d *Delivery) OnFinish(f func(err error)) {
 	if d.chunk == nil || f == nil {
 		return
 	}
 	e := d.chunk.queue.engine
 	e.mu.Lock()
-	defer e.mu.Unlock()
-	if d.state == open && d.tooLate() == nil {
-		d.more().onFinish = append(d.more().onFinish, f)
+	defer e.unlock()
+	d.more().onFinish = append(d.more().onFinish, f)
+	if late := d.tooLate(); late != nil {
+		e.tellFinished(d, late)
+	} else if d.state != open {
+		e.tellFinished(d, d.extras.failure)
 	}
 }
 

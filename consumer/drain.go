@@ -117,6 +117,7 @@ func (q *processQueue) revoke(cause error) (offset int64, stillOpen int) {
 	q.chunks.Init()
 	q.releaseBytes(q.bytes)
 	delete(e.queues, q)
+	e.retired.add(q.activity.total.counts)
 	e.noteIfStraggling(q)
 	return q.next, q.open
 }

@@ -17,6 +17,7 @@ import (
 type engine struct {
 	instance *instance.Instance
 	settings *settings
+	group    string // as the application knows it
 	// wakeTaker is called, under the lock, whenever there is something to take.
 	wakeTaker func()
 	inflater  protocol.Inflater
@@ -25,6 +26,8 @@ type engine struct {
 	feeds  map[string]*feed // by the application's topic
 	ready  fifo[*feed]
 	queues map[*processQueue]struct{}
+	// retired is the counts of the queues that have been revoked.
+	retired counts
 	// stragglers are the revoked, ordered queues whose handlers have yet to return.
 	stragglers map[rocketmq.Queue]straggler
 
@@ -71,6 +74,10 @@ func (e *engine) unlock() {
 	e.afterwards = nil
 	e.mu.Unlock()
 	for _, callback := range callbacks {
+		if e.instance == nil { // a standalone delivery's, where a panic is to fail the test
+			callback()
+			continue
+		}
 		e.instance.Report(instance.Guard(func() error { callback(); return nil }))
 	}
 }
@@ -125,6 +132,7 @@ func (e *engine) takeFromLane(l *lane, out []*Delivery, size int) []*Delivery {
 			d.state, d.since = open, e.tick
 			l.busy++
 			q.open++
+			q.activity.total.delivered++
 			out = append(out, d)
 		}
 	}

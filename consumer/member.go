@@ -81,7 +81,7 @@ func newMember(c *client.Client, group string, k kind, options []Option) (*membe
 		seenMembers: make(map[string][]string), renewLocks: instance.NewSignal(),
 		owners: make(map[rocketmq.Queue]*queueOwner), stopped: make(chan struct{}),
 	}
-	m.sendBacks.member = m
+	m.sendBacks.member, m.engine.group = m, i.Namespace.Strip(group)
 	if m.store == nil {
 		m.store = m.defaultOffsetStore()
 	}

@@ -42,12 +42,19 @@ func (m *member) consumeDirectly(ctx context.Context, broker string, record []by
 	}
 
 	e := newEngine(m.instance, &settings{kind: pushKind, concurrency: 1})
+	e.group = m.engine.group
 	e.feeds[topic] = &feed{handle: handle, keepsBatch: true, batchSize: 1}
-	began, outcome := time.Now(), make(directOutcome, 1)
+	began, outcome := time.Now(), make(chan error, 1)
 	ctx, cancel := context.WithTimeoutCause(ctx, directLimit, errDirectTimeout)
 	defer cancel()
 	defer newConsumeService(e).stop(ctx)
-	q := e.newProcessQueue(ctx, outcome, records[0].Queue, records[0].Offset)
+	keepFirst := verdictSink(func(v verdict) {
+		select {
+		case outcome <- v.cause:
+		default:
+		}
+	})
+	q := e.newProcessQueue(ctx, keepFirst, records[0].Queue, records[0].Offset)
 	defer q.revoke(nil)
 	messages, _ := protocol.AppendStored(nil, record)
 	in := intake{queue: q, filter: new(All()), decoder: protocol.RecordDecoder{Namespace: m.instance.Namespace}, roomBytes: math.MaxInt}
@@ -71,17 +78,11 @@ func (m *member) consumeDirectly(ctx context.Context, broker string, record []by
 	return result, nil
 }
 
-// directOutcome is the source of an operator's message. It keeps the first outcome.
-type directOutcome chan error
+// verdictSink is the source of a message that no queue is being read for. It is
+// told the verdict, and nothing is retried.
+type verdictSink func(verdict)
 
-func (o directOutcome) hasRoom()                     {}
-func (o directOutcome) holdsLock() bool              { return true }
-func (o directOutcome) ranDry()                      { o.keep(nil) }
-func (o directOutcome) store(_ *Delivery, v verdict) { o.keep(v.cause) }
-
-func (o directOutcome) keep(err error) {
-	select {
-	case o <- err:
-	default:
-	}
-}
+func (s verdictSink) hasRoom()                     {}
+func (s verdictSink) holdsLock() bool              { return true }
+func (s verdictSink) ranDry()                      { s(verdict{}) }
+func (s verdictSink) store(_ *Delivery, v verdict) { s(v) }

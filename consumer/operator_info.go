@@ -14,7 +14,7 @@ const (
 	maxStackBytes = 1 << 20
 )
 
-// activity is what a process queue has done, for operators. It is guarded by engine.mu.
+// activity is what a process queue has done, for operators and for [Stats]. It is guarded by engine.mu.
 type activity struct {
 	// total.at is the time of the last fetch.
 	total tally
@@ -24,8 +24,9 @@ type activity struct {
 }
 
 type tally struct {
-	at                    time.Time
-	pulled, acked, failed int64
+	at     time.Time
+	pulled int64
+	counts
 }
 
 func newActivity(tick uint32) activity {
@@ -40,10 +41,13 @@ func (a *activity) noteFetch(messages int) {
 }
 
 func (a *activity) noteOutcome(v verdict, tick uint32) {
-	if a.settledTick = tick; v.cause == nil {
+	switch a.settledTick = tick; {
+	case v.cause == nil:
 		a.total.acked++
-	} else {
-		a.total.failed++
+	case v.deadLetter:
+		a.total.deadLettered++
+	default:
+		a.total.retried++
 	}
 }
 
@@ -59,8 +63,8 @@ func (a *activity) addTo(status protocol.ConsumeStatus, now time.Time) protocol.
 	seconds := max(now.Sub(a.older.at).Seconds(), 1)
 	status.Pulled += float64(a.total.pulled-a.older.pulled) / seconds
 	status.Acked += float64(a.total.acked-a.older.acked) / seconds
-	status.Failed += float64(a.total.failed-a.older.failed) / seconds
-	status.Failures += a.total.failed
+	status.Failed += float64(a.total.failed()-a.older.failed()) / seconds
+	status.Failures += a.total.failed()
 	return status
 }
 

@@ -25,13 +25,17 @@ func (e *engine) settle(d *Delivery, v verdict) error {
 }
 
 func (e *engine) carryOut(d *Delivery, v verdict) {
+	if v.cause != nil {
+		d.more().failure = v.cause
+	}
 	if d.extras != nil {
 		d.endScopeIfOver()
 		e.tellFinished(d, v.cause)
 	}
 	s, q := e.settings, d.chunk.queue
+	v.deadLetter = v.deadLetter || d.Retries >= s.maxRetries
 	q.activity.noteOutcome(v, e.tick)
-	switch v.deadLetter = v.deadLetter || d.Retries >= s.maxRetries; {
+	switch {
 	case v.cause == nil:
 		e.finish(d)
 	case v.deadLetter, s.order == Unordered && !s.broadcast && s.kind != pullKind:
@@ -58,6 +62,7 @@ func (e *engine) turnAway(d *Delivery, v verdict) {
 	d.state = settled
 	d.chunk.queue.open++
 	v.deadLetter = v.deadLetter || d.Retries >= e.settings.maxRetries
+	d.chunk.queue.activity.noteOutcome(v, e.tick)
 	d.chunk.queue.source.store(d, v)
 }
 

@@ -14,9 +14,12 @@ import (
 // Seed stores a message as if a producer had sent it, and creates its topic if
 // no broker has it. Hooks do not see it.
 func (c *Cluster) Seed(sent *rocketmq.Message) error {
-	properties, err := c.seedProperties(sent)
+	properties, err := StoredProperties(sent)
 	if err != nil {
 		return err
+	}
+	if !sent.DeliverAt.IsZero() && c.isV4() {
+		return protocol.Invalid("DeliverAt", "RocketMQ 4.9 has no timers")
 	}
 	defer c.lock()()
 	queues := c.readQueues(sent.Topic)
@@ -43,14 +46,13 @@ func (c *Cluster) Seed(sent *rocketmq.Message) error {
 	return nil
 }
 
-func (c *Cluster) seedProperties(sent *rocketmq.Message) (rocketmq.Properties, error) {
+// StoredProperties checks a message, and returns the properties that it is stored with.
+func StoredProperties(sent *rocketmq.Message) (rocketmq.Properties, error) {
 	switch {
 	case sent == nil:
 		return "", protocol.Invalid("message", "it is nil")
 	case len(sent.Body) == 0:
 		return "", protocol.Invalid("body", "it is empty")
-	case !sent.DeliverAt.IsZero() && c.isV4():
-		return "", protocol.Invalid("DeliverAt", "RocketMQ 4.9 has no timers")
 	}
 	all := map[string]string{
 		protocol.PropTags: sent.Tag, protocol.PropKeys: strings.Join(sent.Keys, " "),
