@@ -8,9 +8,9 @@ FIRST_SEED ?= 1
 LINTER_VERSION := 2.15.0
 LINTER := $(firstword $(shell go env GOBIN) $(shell go env GOPATH)/bin)/golangci-lint
 MODULES := $(sort $(dir $(shell find . -name go.mod -not -path './build/*' -not -path '*/testdata/*')))
-REAL_PACKAGES := $(patsubst %,./%/...,$(wildcard internal/e2e internal/realcluster examples))
+REAL_PACKAGES := $(patsubst %,./%/...,$(wildcard internal/chaos internal/e2e internal/realcluster examples))
 
-.PHONY: test test-real simulate lint linter cluster bench
+.PHONY: test test-real simulate lint linter cluster bench chaos soak
 
 test:
 	@set -e; for module in $(filter-out ./internal/bench/,$(MODULES)); do \
@@ -41,3 +41,12 @@ cluster:
 bench:
 	@go -C internal/bench build -o $(CURDIR)/build/bench/ ./cmd/...
 	@exec build/bench/bench
+
+# Chaos runs both versions unless VERSION is given.
+chaos:
+	@go build -o build/chaos ./internal/chaos/cmd/chaos
+	@exec build/chaos $(if $(filter file,$(origin VERSION)),,-version $(VERSION)) $(SEED:%=-seed %) $(MESSAGES:%=-messages %) $(FAULTS:%=-faults %)
+
+soak:
+	@go build -o build/chaos ./internal/chaos/cmd/chaos
+	@exec build/chaos -version $(VERSION) -soak $(or $(DURATION),30m) $(SEED:%=-seed %)
