@@ -68,16 +68,24 @@ func (t *trial) round(ctx context.Context, e *entrant, number int) {
 	}
 }
 
+// probe is the size of the first run, and the least of any that is not paced: even the slowest client is soon done.
+func (t *trial) probe() float64 {
+	count := min(20_000*min(1, t.Scale), 16e6/float64(t.Size)) / float64(t.Stride)
+	if t.Kind.Sends() || t.Kind == job.Pop || t.RoundTrip > 0 {
+		return count / 8
+	}
+	return count
+}
+
 // warmUp finds the client's rate and its fastest settings, and gives the JVMs time to compile. It is never paced.
 func (t *trial) warmUp(ctx context.Context, e *entrant) {
 	tunings := e.Client.Tunings(t.Workload, t.broker.isV5())
 	length := t.scaled(t.Length)
-	probe := min(20_000*t.Scale, 16e6/float64(t.Size)) / float64(t.Stride)
-	if t.Kind.Sends() || t.RoundTrip > 0 {
-		probe /= 8
-	}
 	e.Tuning = tunings[0]
-	t.attempt(ctx, e, e.Tuning, probe, false)
+	if _, ok := t.attempt(ctx, e, e.Tuning, 0, false); !ok && t.Kind.Sends() {
+		e.Error = "" // a broker that is still cold itself answers "busy"
+		t.attempt(ctx, e, e.Tuning, 0, false)
+	}
 
 	warm := 0.0
 	paths := []warmth{{sends: t.Kind.Sends()}}
@@ -96,19 +104,32 @@ func (t *trial) warmUp(ctx context.Context, e *entrant) {
 		warm -= max(round.Seconds, length)
 	}
 
-	best := 0.0
+	if e.Error == "" {
+		t.tune(ctx, e, tunings)
+	}
+}
+
+// tune keeps the fastest of the settings that work.
+func (t *trial) tune(ctx context.Context, e *entrant, tunings []job.Tuning) {
+	best, failure := 0.0, ""
 	for _, tuning := range tunings {
-		if round, ok := t.attempt(ctx, e, tuning, e.rate*length/3, false); ok && round.Rate > best {
+		if round, ok := t.attempt(ctx, e, tuning, e.rate*t.scaled(t.Length)/3, false); ok && round.Rate > best {
 			best, e.Tuning = round.Rate, tuning
 		}
+		failure, e.Error = e.Error, ""
 	}
-	if e.rate = best; best > 0 {
-		t.logf(e, "warm at %.0f msg/s%s", best, report.Settings(e.Tuning))
+	if e.rate = best; best == 0 {
+		e.Error = failure
+		return
 	}
+	t.logf(e, "warm at %.0f msg/s%s", best, report.Settings(e.Tuning))
 }
 
 // attempt makes one run. A failed run is noted and repeated, and a second failure in a row ends the client's trial.
 func (t *trial) attempt(ctx context.Context, e *entrant, tuning job.Tuning, count float64, paced bool) (report.Round, bool) {
+	if !paced {
+		count = max(count, t.probe())
+	}
 	for last := false; e.Error == "" && ctx.Err() == nil; last = true {
 		round, err := t.run(ctx, e.Client, tuning, t.fit(count), paced)
 		if err == nil {

@@ -1,3 +1,5 @@
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
 import org.apache.rocketmq.client.consumer.DefaultLitePullConsumer;
@@ -7,7 +9,6 @@ import org.apache.rocketmq.client.consumer.listener.ConsumeOrderlyStatus;
 import org.apache.rocketmq.client.consumer.listener.MessageListenerConcurrently;
 import org.apache.rocketmq.client.consumer.listener.MessageListenerOrderly;
 import org.apache.rocketmq.client.consumer.rebalance.AllocateMessageQueueAveragely;
-import org.apache.rocketmq.client.impl.consumer.DefaultMQPushConsumerImpl;
 import org.apache.rocketmq.client.impl.factory.MQClientInstance;
 import org.apache.rocketmq.common.message.MessageExt;
 
@@ -35,31 +36,40 @@ final class Receivers {
             consumer.setPullThresholdForQueue(buffer);
             consumer.setConsumeConcurrentlyMaxSpan(2 * buffer);
         }
+        CountDownLatch delivered = new CountDownLatch(1);
         if (job.kind.equals("ordered")) {
             consumer.registerMessageListener((MessageListenerOrderly) (messages, context) -> {
+                delivered.countDown();
                 messages.forEach(handler);
                 return ConsumeOrderlyStatus.SUCCESS;
             });
         } else {
             consumer.registerMessageListener((MessageListenerConcurrently) (messages, context) -> {
+                delivered.countDown();
                 messages.forEach(handler);
                 return ConsumeConcurrentlyStatus.CONSUME_SUCCESS;
             });
         }
         consumer.start();
-        DefaultMQPushConsumerImpl inner = consumer.getDefaultMQPushConsumerImpl();
-        MQClientInstance instance = inner.getmQClientFactory();
-        // A consumer whose first heartbeat or rebalance goes amiss would wait up to 30 s for the next.
-        for (int tries = 0; tries < 20 && !job.kind.equals("pop"); tries++) {
-            Thread.sleep(100);
-            if (inner.getRebalanceImpl().getProcessQueueTable().keySet().stream().anyMatch(q -> q.getTopic().equals(job.topic))) {
-                break;
+        Thread prompter = new Thread(() -> prompt(consumer.getDefaultMQPushConsumerImpl().getmQClientFactory(), delivered));
+        prompter.start();
+        return () -> {
+            delivered.countDown();
+            prompter.join();
+            consumer.shutdown();
+        };
+    }
+
+    /** Until the first delivery, repeats what a consumer that got off to a bad start would repeat only after 30 s. */
+    private static void prompt(MQClientInstance instance, CountDownLatch delivered) {
+        try {
+            while (!delivered.await(500, TimeUnit.MILLISECONDS)) {
+                instance.sendHeartbeatToAllBrokerWithLock();
+                instance.rebalanceImmediately();
             }
-            instance.updateTopicRouteInfoFromNameServer(job.topic);
-            instance.sendHeartbeatToAllBrokerWithLock();
-            instance.rebalanceImmediately();
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
         }
-        return consumer::shutdown;
     }
 
     private static AutoCloseable poll(Job job, Consumer<MessageExt> handler) throws Exception {

@@ -71,7 +71,8 @@ final class Sender implements AutoCloseable {
     }
 
     Map<String, Object> run() throws Exception {
-        load(job.lead);
+        load(1); // alone, since a crowd that waits for the first route and connection can time out
+        load(job.lead - 1);
         Meter meter = new Meter();
         load(job.count);
         return meter.stop();
