@@ -184,13 +184,13 @@ func TestPopPausesAtTheFlowLimit(t *testing.T) {
 func TestPopGivesBackWhatIsBufferedOnShutdownAndPause(t *testing.T) {
 	for name, stop := range map[string]func(*testing.T, *DefaultPushConsumer){
 		"shutdown": func(t *testing.T, c *DefaultPushConsumer) { require.NoError(t, c.Shutdown(t.Context())) },
-		"pause":    func(_ *testing.T, c *DefaultPushConsumer) { c.Pause(); pass(time.Hour) },
+		"pause":    func(_ *testing.T, c *DefaultPushConsumer) { c.Pause(); pass(defaultLease) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, 1, func(t *testing.T, w *world) {
 				w.fill(queue0, 100)
 				handler, first := recording()
-				c := w.popWith(handler, WithRateLimit(0.01), WithLease(time.Hour))
+				c := w.popWith(handler, WithRateLimit(0.01))
 				pass(time.Second)
 				stop(t, c)
 				handler, second := recording()
@@ -200,6 +200,25 @@ func TestPopGivesBackWhatIsBufferedOnShutdownAndPause(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestPopRepeatsAnAckAfterGoAway(t *testing.T) {
+	simulate(t, 1, func(t *testing.T, w *world) {
+		w.fill(queue0, 10)
+		var turnedAway atomic.Int64
+		w.Intercept(func(r broker.Request) *broker.Fault {
+			if r.Code == protocol.ReqBatchAck && turnedAway.Inc() == 1 {
+				return &broker.Fault{Code: rocketmq.CodeGoAway}
+			}
+			return nil
+		})
+		handler, seen := recording()
+		c := w.popWith(handler)
+		pass(500 * time.Millisecond)
+		assert.Equal(t, 10, seen.len())
+		assert.Empty(t, w.troubles.all(), "the ack was repeated without ado")
+		w.requireNothingComesBack(c)
+	})
 }
 
 func TestPopNeverDropsADeadLetter(t *testing.T) {

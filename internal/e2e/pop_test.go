@@ -57,17 +57,17 @@ func (c *cluster) awaitEachAtLeastOnce(log *deliveryLog, want []string) {
 // requireAllAcked proves that a stopped group has nothing left at the brokers.
 // It has a marker in each queue retried after a lease's length. Brokers
 // redeliver in order of time, so any lease left open comes back before them.
-func (c *cluster) requireAllAcked(group, topic string, filter consumer.Filter, shape func(int, *rocketmq.Message)) {
+func (c *cluster) requireAllAcked(group, topic string) {
 	c.t.Helper()
 	var log deliveryLog
-	pc := c.runPop(group, topic, filter, func(ctx context.Context, d *consumer.Delivery) error {
+	pc := c.runPop(group, topic, consumer.All(), func(ctx context.Context, d *consumer.Delivery) error {
 		if strings.HasPrefix(string(d.Body), "-") && d.Retries == 0 {
 			return consumer.RetryAfter(shortLease, nil)
 		}
 		return log.handle(ctx, d)
 	})
 	markers := len(c.queues(topic))
-	c.sendNumbers(topic, -markers, 0, shape)
+	c.sendNumbers(topic, -markers, 0, nil)
 	c.awaitBodies(&log, numberTexts(-markers, 0))
 	require.NoError(c.t, pc.Shutdown(c.ctx))
 }
@@ -103,7 +103,7 @@ func TestPopSharesOneQueueAmongMembers(t *testing.T) {
 		for _, member := range members {
 			require.NoError(t, member.Shutdown(c.ctx))
 		}
-		c.requireAllAcked(group, topic, consumer.All(), nil)
+		c.requireAllAcked(group, topic)
 	}, only5)
 }
 
@@ -123,7 +123,7 @@ func TestPopHandlerOutlastsThreeLeases(t *testing.T) {
 			require.NoError(t, member.Shutdown(c.ctx))
 		}
 		assert.Equal(t, 20, begun.len())
-		c.requireAllAcked(group, topic, consumer.All(), nil)
+		c.requireAllAcked(group, topic)
 	}, only5)
 }
 
@@ -161,8 +161,35 @@ func TestPopRetriesDeadLettersAndTakesARedrive(t *testing.T) {
 		})
 		c.awaitBodies(&redriven, []string{"2", "3"})
 		require.NoError(t, pc.Shutdown(c.ctx))
-		c.requireAllAcked(group, topic, consumer.All(), nil)
+		c.requireAllAcked(group, topic)
 	}, only5)
+}
+
+func TestPopBatchesInANamespaceOfASecuredCluster(t *testing.T) {
+	forEachCluster(t, func(t *testing.T, c *cluster) {
+		topic, group := c.name("topic"), c.name("group")
+		require.NoError(t, c.admin.CreateTopic(c.ctx, "ns%"+topic, admin.WithQueues(2)))
+		c.sendNumbers("ns%"+topic, 0, 500, nil)
+		pc, err := consumer.NewPop(c.newClient(client.WithNamespace("ns")), group,
+			consumer.WithStart(consumer.FromFirst), consumer.WithLease(shortLease), consumer.WithBatch(100, 50*time.Millisecond))
+		require.NoError(t, err)
+		var log deliveryLog
+		require.NoError(t, pc.SubscribeBatch(topic, consumer.All(), func(ctx context.Context, ds []*consumer.Delivery) error {
+			for index, d := range ds {
+				if string(d.Body) == "250" && d.Retries == 0 {
+					return consumer.AckThrough(index-1, consumer.RetryAfter(time.Second, errPopHandler))
+				}
+				assert.Equal(t, topic, d.Topic)
+				_ = log.handle(ctx, d)
+			}
+			return nil
+		}))
+		require.NoError(t, pc.Start(c.ctx))
+		c.awaitBodies(&log, numberTexts(0, 500))
+		require.NoError(t, pc.Shutdown(c.ctx))
+		c.requireAllAcked("ns%"+group, "ns%"+topic)
+		assert.Empty(t, c.backgroundErrors())
+	}, only5, secured)
 }
 
 func TestPopFiltersAndStartsWhereItIsTold(t *testing.T) {
