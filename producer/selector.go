@@ -33,7 +33,8 @@ func javaIndex(key string, queues int) int {
 	return max(index, -index)
 }
 
-// FNVHash is a [Selector] with the hash of Apache's Go client.
+// FNVHash is a [Selector] with the hash of Apache's Go client. That client does
+// not sort brokers by name, so with several it may still choose another queue.
 func FNVHash(msg rocketmq.Message, queues []rocketmq.Queue) int {
 	if msg.ShardingKey == "" {
 		return AnyQueue
