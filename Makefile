@@ -4,22 +4,28 @@ VERSION ?= 5.5.1
 PORT ?= 9876
 SEEDS ?= 10000
 FIRST_SEED ?= 1
+PLATFORMS ?= linux/amd64 linux/arm64 linux/386 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64 windows/386
 
+# The race detector needs a C compiler, without which Go turns cgo off.
+RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 LINTER_VERSION := 2.15.0
 LINTER := $(firstword $(shell go env GOBIN) $(shell go env GOPATH)/bin)/golangci-lint
 MODULES := $(sort $(dir $(shell find . -name go.mod -not -path './build/*' -not -path '*/testdata/*')))
 REAL_PACKAGES := $(patsubst %,./%/...,$(wildcard internal/chaos internal/e2e internal/realcluster examples))
 
-.PHONY: test test-real simulate lint linter cluster bench chaos soak
+.PHONY: test test-real test-install simulate lint linter cluster bench chaos soak
 
 test:
 	@set -e; for module in $(filter-out ./internal/bench/,$(MODULES)); do \
-		(set -x; go -C $$module test -race ./...); \
+		(set -x; go -C $$module test $(RACE) ./...); \
 	done
-	$(if $(filter ./internal/bench/,$(MODULES)),go -C internal/bench test -race -short ./...)
+	$(if $(filter ./internal/bench/,$(MODULES)),go -C internal/bench test $(RACE) -short ./...)
 
 test-real:
 	go test -tags real -count=1 -timeout 20m $(REAL_PACKAGES)
+
+test-install:
+	internal/install/test.sh $(PLATFORMS)
 
 simulate:
 	go test -count=1 -timeout 0 -run TestSimulation ./internal/simulation -seeds $(SEEDS) -first-seed $(FIRST_SEED)
