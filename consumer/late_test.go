@@ -7,6 +7,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/atomic"
+
+	"github.com/rocketmq/rocketmq"
+	"github.com/rocketmq/rocketmq/internal/broker"
+	"github.com/rocketmq/rocketmq/internal/protocol"
 )
 
 func TestCommitIsRestoredAfterAnOlderOneLandsOnIt(t *testing.T) {
@@ -44,5 +48,27 @@ func TestOrderedQueueWaitsForARevokedHandler(t *testing.T) {
 		require.True(t, w.reported(ErrAckDeadline))
 		w.awaitDrained(time.Minute)
 		require.EqualValues(t, 3, calls.Load())
+	})
+}
+
+// That is a release which adds a topic, rolled out while a broker is busy.
+func TestRefusedMemberListStartsNoStormOfHeartbeats(t *testing.T) {
+	simulateOn(t, broker.Config{Brokers: 2}, 1, func(t *testing.T, w *world) {
+		w.CreateTopic("refunds", 1)
+		handler, _ := recording()
+		w.consume(handler)
+		require.NoError(t, w.consume(handler).Subscribe("refunds", All(), handler))
+		var heartbeats atomic.Int64
+		w.Intercept(func(r broker.Request) *broker.Fault {
+			if r.Code == protocol.ReqHeartbeat {
+				heartbeats.Inc()
+			}
+			if r.Code == protocol.ReqMembers && r.Server == "broker-a" {
+				return &broker.Fault{Code: rocketmq.CodeBusy, Delay: 10 * time.Millisecond}
+			}
+			return nil
+		})
+		pass(time.Minute)
+		require.Less(t, heartbeats.Load(), int64(2*2*time.Minute/reminderPause))
 	})
 }

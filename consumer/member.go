@@ -52,6 +52,7 @@ type member struct {
 	seenMembers   map[string][]string // by topic; guarded by rebalancing
 	failingSince  time.Time           // of rebalances; guarded by rebalancing
 	retryExpected atomic.Time         // until when the retry topic's route is looked for
+	remindedAt    atomic.Time         // when a broker that does not list the member last caused heartbeats
 	renewLocks    instance.Signal
 
 	mu     sync.Mutex

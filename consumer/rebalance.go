@@ -19,6 +19,9 @@ const (
 	// absenceGrace is how long the queues of a broker that has left the route
 	// are kept. If it was only restarting, they go on without repeating anything.
 	absenceGrace = time.Minute
+	// reminderPause spaces the heartbeats that a rebalance asks for. While the members'
+	// subscriptions differ, brokers answer each heartbeat with a call for a rebalance.
+	reminderPause = 500 * time.Millisecond
 )
 
 var errUnlisted = errors.New("does not list this member")
@@ -112,7 +115,10 @@ func (m *member) fetchMembers(ctx context.Context, route *protocol.Route, known 
 		}
 		if answer != nil {
 			// The broker has forgotten this member, or has yet to hear of it.
-			m.membership.Changed()
+			if time.Since(m.remindedAt.Load()) >= reminderPause {
+				m.remindedAt.Store(time.Now())
+				m.membership.Changed()
+			}
 			err = errors.Join(fmt.Errorf("%s %w", broker.Name, errUnlisted), err)
 		}
 	}
