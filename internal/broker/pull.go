@@ -79,7 +79,9 @@ func (b *Broker) pullOnce(r *call, arriving bool) *remoting.Command {
 		delete(b.resets, key)
 		found = reading{code: rocketmq.CodePullOffsetMoved, status: "OFFSET_RESET", next: target}
 	}
-	if !onMaster && found.code == rocketmq.CodePullOffsetMoved {
+	// A replica corrects no offset. It sends the reader to the master.
+	referred := !onMaster && found.code == rocketmq.CodePullOffsetMoved
+	if referred {
 		found.code, found.next = rocketmq.CodePullRetry, offset
 	}
 	if arriving && sysFlag&protocol.PullCommits != 0 && (onMaster || !b.cluster.isV4()) {
@@ -92,7 +94,7 @@ func (b *Broker) pullOnce(r *call, arriving bool) *remoting.Command {
 	}
 
 	suggested := int64(protocol.MasterID)
-	if b.backlogIsOld && b.Replica != nil && found.next < q.max() {
+	if b.backlogIsOld && b.Replica != nil && found.next < q.max() && !referred {
 		suggested = replicaID
 	}
 	answer := &remoting.Command{Code: int32(found.code), Remark: found.status, Body: encode(found.entries...)}
