@@ -2,6 +2,7 @@ package worker
 
 import (
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/rocketmq/rocketmq"
@@ -44,13 +45,21 @@ func (c Client) Run(j *job.Job) (job.Result, error) {
 
 // blocked reads the peak memory while no handler returns, and then drains the backlog.
 func (c Client) blocked(j *job.Job, tally *Tally) (job.Result, error) {
-	release := make(chan struct{})
+	entered, release := make(chan struct{}), make(chan struct{})
+	enter := sync.OnceFunc(func() { close(entered) })
 	stop, err := c.Consume(j, func(topic string, queue int, offset int64, flag int32) {
+		enter()
 		<-release
 		tally.See(topic, queue, offset, flag)
 	})
 	if err != nil {
 		return job.Result{}, err
+	}
+	select {
+	case <-entered:
+	case <-time.After(Patience):
+		close(release)
+		return job.Result{}, errors.Join(errors.New("no message reached the handler"), stop())
 	}
 	time.Sleep(seconds(j.Seconds))
 	peak, peakErr := job.ProcBytes("/proc/self/status", "VmHWM")
