@@ -12,8 +12,12 @@ import (
 	"github.com/rocketmq/rocketmq/remoting"
 )
 
-// slowAnswer is the time to answer from which a broker is avoided.
-const slowAnswer = 500 * time.Millisecond
+const (
+	// slowAnswer is the time to answer from which a broker is avoided.
+	slowAnswer = 500 * time.Millisecond
+	// probePause follows a probe that failed. It need not grow, since no message waits for a probe.
+	probePause = 200 * time.Millisecond
+)
 
 // health ranks brokers, the best first.
 type health uint8
@@ -41,7 +45,10 @@ type broker struct {
 	ailment health
 	probeAt time.Time
 	probing bool
-	backoff instance.Backoff
+	// onProbation lasts from a good probe until a message is stored quickly.
+	// Only a broker that answers probes but fails messages is avoided for long.
+	onProbation bool
+	backoff     instance.Backoff
 }
 
 // broker returns the one value for a name and address. mu is held.
@@ -73,15 +80,20 @@ func (b *broker) noteLanding(now time.Time) {
 
 func (b *broker) noteSuccess(took time.Duration, now time.Time) {
 	if took >= slowAnswer {
-		b.ailment, b.probeAt = slow, now.Add(4*took)
+		if b.ailment = slow; b.onProbation {
+			b.probeAt = now.Add(4 * took)
+		}
 		return
 	}
-	b.ailment = healthy
+	b.ailment, b.onProbation = healthy, false
 	b.backoff.Reset()
 }
 
 func (b *broker) noteFailure(ailment health, now time.Time) {
-	b.ailment, b.probeAt = ailment, now.Add(b.backoff.Next())
+	if b.ailment == healthy {
+		b.probeAt = now.Add(b.backoff.Next())
+	}
+	b.ailment = ailment
 }
 
 // probeIfDue finds out whether a broker that is avoided answers again, without
@@ -101,9 +113,9 @@ func (p *Producer) probeIfDue(k *link, now time.Time) {
 		defer p.mu.Unlock()
 		b.probing = false
 		if err != nil || answer.Status() == rocketmq.CodeGoAway || time.Since(now) >= slowAnswer {
-			b.noteFailure(max(b.ailment, slow), time.Now())
+			b.ailment, b.probeAt = max(b.ailment, slow), time.Now().Add(probePause)
 		} else {
-			b.ailment = healthy // but the backoff stays until it has stored something
+			b.ailment, b.onProbation = healthy, true
 		}
 	})
 }

@@ -54,14 +54,13 @@ func isTypeRefusal(remark string) bool { return strings.Contains(remark, "TopicM
 // learnKeyRule reports whether a refusal of a batch's type can be met.
 func (t *topic) learnKeyRule(b *batch, remark string) bool {
 	switch {
-	case !b.class.keyed || b.keysOmitted:
-		return false
+	case !b.class.keyed:
 	case strings.Contains(remark, "expected type is NORMAL, but actual type is FIFO"):
 		t.keyRule = omitKeys
-		return true
-	case strings.Contains(remark, "expected type is FIFO, but actual type is NORMAL") && b.flight.key == "":
+		return !b.keysOmitted
+	case strings.Contains(remark, "expected type is FIFO, but actual type is NORMAL"):
 		t.keyRule = oneKeyPerBatch
-		return true
+		return !b.keysOmitted && b.flight.key == ""
 	}
 	return false
 }

@@ -104,10 +104,17 @@ func (p *Producer) expectReplies(ctx context.Context, name string) error {
 		p.watch(replyTopic)
 		p.mu.Unlock()
 	}
-	if err := p.membership.Announce(ctx); err != nil {
-		return err
+	// A broker that is slow to answer must not hold up requests through the others.
+	// One that refuses the producer refuses its request too.
+	announced := instance.NewSignal()
+	p.instance.Go(func() {
+		_ = p.membership.Announce(p.life)
+		t.takesRequests.Store(true)
+		announced.Raise()
+	})
+	if announced.Wait(ctx, slowAnswer) {
+		t.takesRequests.Store(true)
 	}
-	t.takesRequests.Store(true)
 	return nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -135,5 +136,23 @@ func TestRequestWithoutDeadlineEndsAtTheSendTimeout(t *testing.T) {
 		assert.ErrorIs(t, err, context.DeadlineExceeded)
 		assert.Equal(t, 10*time.Second, time.Since(start))
 		assert.Equal(t, "10000", w.records()[0].Property("TTL"))
+	})
+}
+
+func TestRequestIsNotHeldUpByAFrozenBroker(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		w.Broker("broker-b").StopReading()
+		p := w.producer()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		go func() {
+			if assert.NoError(t, w.Wait(ctx, func() bool { return len(w.records()) > 0 })) {
+				assert.NoError(t, p.Reply(ctx, &w.records()[0], &rocketmq.Message{Body: []byte("pong")}))
+			}
+		}()
+		reply, err := p.Request(ctx, keyed(keyOnA, "ping"))
+		require.NoError(t, err)
+		assert.Equal(t, "pong", string(reply.Body))
+		synctest.Wait()
 	})
 }

@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -79,12 +81,20 @@ func TestProxySendsToDelayTopic(t *testing.T) {
 
 func TestProxySendsToTransactionTopic(t *testing.T) {
 	forEachCluster(t, func(t *testing.T, c *cluster) {
-		settlesTransactions(t, c, c.newTopic(1, admin.WithMessageType(admin.Transaction)))
-	}, proxied)
-}
+		group, topic := c.name("group"), c.newTopic(1, admin.WithMessageType(admin.Transaction))
+		p, checker := c.checkingProducer(group, topic)
 
-func TestProxyTransactionIsSettledByAReplacement(t *testing.T) {
-	forEachCluster(t, func(_ *testing.T, c *cluster) {
-		replacementSettles(c, c.newTopic(1, admin.WithMessageType(admin.Transaction)))
+		// The proxy calls on the brokers every 20 s, and a test cluster uses up a
+		// message's checks in 15 s. So producers die until one's check comes through.
+		var orphans []string
+		var last time.Time
+		c.await("a check to reach the producer, which has sent nothing", func() bool {
+			if time.Since(last) > 5*time.Second {
+				orphans, last = append(orphans, c.dieInTransaction(group, topic, "rollback")), time.Now()
+			}
+			return slices.ContainsFunc(orphans, checker.wasAsked)
+		})
+		require.Zero(t, p.Stats().Requests)
+		settlesTransactions(t, c, p, checker, topic)
 	}, proxied)
 }

@@ -29,24 +29,40 @@ func (v *verdictByTag) wasAsked(id string) bool {
 	return asked
 }
 
-// halfProperties puts checks off until a proxy, which calls on the brokers every
-// 20 s, can relay them. A test cluster would use up its 15 checks before that.
-func (c *cluster) halfProperties() map[string]string {
-	if !c.needs.Proxy {
-		return nil
-	}
-	return map[string]string{"CHECK_IMMUNITY_TIME_IN_SECONDS": "22"}
+// checkingProducer returns a producer of the group whose checker is a verdictByTag.
+func (c *cluster) checkingProducer(group, topic string) (*producer.Producer, *verdictByTag) {
+	checker := new(verdictByTag)
+	return c.patientProducer(c.newClient(), producer.WithGroup(group), producer.WithChecker(checker.check, topic)), checker
+}
+
+func neverKnowing(context.Context, *rocketmq.Record) (producer.Verdict, error) {
+	return producer.Undecided, nil
+}
+
+// dieInTransaction leaves a half message behind that no verdict will reach.
+func (c *cluster) dieInTransaction(group, topic, tag string) (id string) {
+	dying := c.newDirectClient()
+	p := c.patientProducer(dying, producer.WithGroup(group), producer.WithChecker(neverKnowing, topic))
+	result, err := p.SendInTransaction(c.ctx, &rocketmq.Message{Topic: topic, Tag: tag, Body: []byte("x")},
+		func(context.Context, producer.Result) error {
+			dying.Close()
+			return nil
+		})
+	require.NoError(c.t, err)
+	return result.ID
 }
 
 func TestTransactionOutcomes(t *testing.T) {
-	forEachCluster(t, func(t *testing.T, c *cluster) { settlesTransactions(t, c, c.newTopic(1)) })
+	forEachCluster(t, func(t *testing.T, c *cluster) {
+		topic := c.newTopic(1)
+		p, checker := c.checkingProducer(c.name("group"), topic)
+		settlesTransactions(t, c, p, checker, topic)
+	})
 }
 
-func settlesTransactions(t *testing.T, c *cluster, topic string) {
-	checker := new(verdictByTag)
-	p := c.patientProducer(c.newClient(), producer.WithGroup(c.name("group")), producer.WithChecker(checker.check, topic))
+func settlesTransactions(t *testing.T, c *cluster, p *producer.Producer, checker *verdictByTag, topic string) {
 	send := func(tag string, local func() error) (string, error) {
-		msg := &rocketmq.Message{Topic: topic, Tag: tag, Properties: c.halfProperties(), ShardingKey: "k", Body: compressibleText(5000)}
+		msg := &rocketmq.Message{Topic: topic, Tag: tag, ShardingKey: "k", Body: compressibleText(5000)}
 		result, err := p.SendInTransaction(c.ctx, msg, func(context.Context, producer.Result) error { return local() })
 		return result.ID, err
 	}
@@ -77,8 +93,7 @@ func settlesTransactions(t *testing.T, c *cluster, topic string) {
 func TestTransactionCommitsWithoutACheck(t *testing.T) {
 	forEachCluster(t, func(t *testing.T, c *cluster) {
 		topic := c.newTopic(1)
-		neverKnows := func(context.Context, *rocketmq.Record) (producer.Verdict, error) { return producer.Undecided, nil }
-		p := c.patientProducer(c.newClient(), producer.WithGroup(c.name("group")), producer.WithChecker(neverKnows, topic))
+		p := c.patientProducer(c.newClient(), producer.WithGroup(c.name("group")), producer.WithChecker(neverKnowing, topic))
 		result, err := p.SendInTransaction(c.ctx, &rocketmq.Message{Topic: topic, Body: []byte("x")},
 			func(context.Context, producer.Result) error { return nil })
 		require.NoError(t, err)
@@ -87,21 +102,12 @@ func TestTransactionCommitsWithoutACheck(t *testing.T) {
 }
 
 func TestTransactionIsSettledByAReplacementThatSendsNothing(t *testing.T) {
-	forEachCluster(t, func(t *testing.T, c *cluster) { replacementSettles(c, c.newTopic(1)) })
-}
-
-func replacementSettles(c *cluster, topic string) {
-	group, checker, dying := producer.WithGroup(c.name("group")), new(verdictByTag), c.newClient()
-	p := c.patientProducer(dying, group, producer.WithChecker(checker.check, topic))
-	result, err := p.SendInTransaction(c.ctx, &rocketmq.Message{Topic: topic, Tag: "commit", Properties: c.halfProperties(), Body: []byte("x")},
-		func(context.Context, producer.Result) error {
-			dying.Close()
-			return nil
-		})
-	require.NoError(c.t, err)
-
-	replacement := c.patientProducer(c.newClient(), group, producer.WithChecker(checker.check, topic))
-	c.awaitStored(topic, result.ID)
-	assert.True(c.t, checker.wasAsked(result.ID))
-	assert.Zero(c.t, replacement.Stats().Requests)
+	forEachCluster(t, func(t *testing.T, c *cluster) {
+		group, topic := c.name("group"), c.newTopic(1)
+		id := c.dieInTransaction(group, topic, "commit")
+		replacement, checker := c.checkingProducer(group, topic)
+		c.awaitStored(topic, id)
+		assert.True(t, checker.wasAsked(id))
+		assert.Zero(t, replacement.Stats().Requests)
+	})
 }
