@@ -89,7 +89,9 @@ func (b *broker) isV5() bool { return !strings.HasPrefix(b.version, "4.") }
 func (b *broker) settle(ctx context.Context) error {
 	err := await(ctx, settleTimeout, func() (bool, error) {
 		status, err := b.admin.DescribeBroker(ctx, b.access.Broker)
-		if err != nil {
+		if errors.Is(err, context.DeadlineExceeded) { // a broker that is catching up can be slow to answer
+			return false, nil
+		} else if err != nil {
 			return false, err
 		}
 		b.version = status.Version
