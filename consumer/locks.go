@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	// A broker keeps a lock for 60 s.
+	// lockLife is how long a broker keeps a lock.
+	lockLife    = time.Minute
 	lockRenewal = 20 * time.Second
 	lockTrust   = 30 * time.Second
 	// handOverMargin is what the old owner needs beyond its drain, to commit and unlock.
@@ -81,8 +82,7 @@ func (o *queueOwner) acquireLock() bool {
 		o.lock.mu.Lock()
 		granted, err := m.requestLocks(o)
 		overdue := time.Since(since) > m.settings.drainTimeout+handOverMargin
-		refused := instance.IsRefusal(err) && !instance.HasCode(err, rocketmq.CodeBusy) || errors.Is(err, rocketmq.ErrNoBroker)
-		goOn := granted[o.queue] || !ordered && (refused || overdue || !o.contested.Load())
+		goOn := granted[o.queue] || !ordered && (refusesLocks(err) || overdue || !o.contested.Load())
 		o.lock.renew = goOn
 		select {
 		case <-o.lock.lost:
@@ -102,6 +102,11 @@ func (o *queueOwner) acquireLock() bool {
 	return o.owned.Err() == nil
 }
 
+// refusesLocks reports whether asking again is of no use.
+func refusesLocks(err error) bool {
+	return instance.IsRefusal(err) && !instance.HasCode(err, rocketmq.CodeBusy) || errors.Is(err, rocketmq.ErrNoBroker)
+}
+
 // holdsLock is false once an ordered queue's lock can no longer be relied on.
 func (o *queueOwner) holdsLock() bool {
 	if !o.lock.needed || o.member.settings.order == Unordered || time.Since(o.member.startedAt) < o.lock.trustedUntil.Load() {
@@ -119,8 +124,16 @@ func (o *queueOwner) releaseLock(leaveToLapse bool) {
 	if !o.lock.needed || leaveToLapse {
 		return
 	}
-	if err := m.unlock(m.instance.ID, []rocketmq.Queue{o.queue}); err != nil && m.settings.order != Unordered {
-		m.instance.ReportUnlessDone(m.life, fmt.Errorf("rocketmq: unlocking a queue of %s for %s: %w", o.queue.Broker, m.group, err))
+	// The next owner waits for the lock, so a broker that is out of reach is
+	// tried until the lock lapses, unless the application is waiting too.
+	for backoff, since := instance.Reconnecting(), time.Now(); ; {
+		err := m.unlock(m.instance.ID, []rocketmq.Queue{o.queue})
+		if err != nil && m.settings.order != Unordered {
+			m.instance.ReportUnlessDone(m.life, fmt.Errorf("rocketmq: unlocking a queue of %s for %s: %w", o.queue.Broker, m.group, err))
+		}
+		if err == nil || refusesLocks(err) || o.awaited.Load() || time.Since(since) > lockLife || !instance.Sleep(m.life, backoff.Next()) {
+			return
+		}
 	}
 }
 

@@ -53,6 +53,7 @@ type member struct {
 	failingSince  time.Time           // of rebalances; guarded by rebalancing
 	retryExpected atomic.Time         // until when the retry topic's route is looked for
 	remindedAt    atomic.Time         // when a broker that does not list the member last caused heartbeats
+	roster        rosterSource
 	renewLocks    instance.Signal
 
 	mu     sync.Mutex

@@ -109,10 +109,10 @@ func (o *queueOwner) run() {
 		m.instance.Report(fmt.Errorf("%w: group %s has lost its lock on %s", ErrRevoked, m.group, o.queue))
 		m.callHook(o.patience, m.settings.hooks.Lost, o.queue)
 	}
-	o.releaseLock(keepLock)
 	if !o.awaited.Load() {
 		m.instance.Report(o.err)
 	}
+	o.releaseLock(keepLock)
 
 	o.mu.Lock()
 	for _, stop := range o.stopTimers {

@@ -35,7 +35,7 @@ func (m *member) Rebalance(ctx context.Context) (settled bool) {
 	}
 	// A proxy does not say when the members change, so it has to be asked again and again.
 	settled = !m.instance.Proxied() || m.settings.broadcast
-	membersByAddr, failed := make(map[string][]string), false
+	membersByAddr, failed, began := make(map[string][]string), false, time.Now()
 	for _, s := range m.subscribed() {
 		if s.Topic == protocol.RetryTopic(m.group) && !m.findRetryTopic(ctx) {
 			settled = false
@@ -56,7 +56,8 @@ func (m *member) Rebalance(ctx context.Context) (settled bool) {
 	if !failed {
 		m.failingSince = time.Time{}
 	}
-	return settled
+	// Members that were given the benefit of the doubt need another look.
+	return settled && !m.roster.justReconnected(began)
 }
 
 func (m *member) rebalanceTopic(ctx context.Context, s *subscription, membersByAddr map[string][]string) error {
@@ -78,6 +79,9 @@ func (m *member) rebalanceTopic(ctx context.Context, s *subscription, membersByA
 	members, err := m.fetchMembers(ctx, route, membersByAddr)
 	if err != nil {
 		return err
+	}
+	if m.roster.justReconnected(time.Now()) {
+		members = withMissing(members, m.seenMembers[s.Topic])
 	}
 	var share []rocketmq.Queue
 	if err := instance.Guard(func() (err error) {
@@ -111,6 +115,9 @@ func (m *member) fetchMembers(ctx context.Context, route *protocol.Route, known 
 		}
 		if err == nil && slices.Contains(members, m.instance.ID) {
 			known[addr] = members
+			if conn, err := m.instance.Remoting.Conn(ctx, addr); err == nil {
+				m.roster.cameOn(conn)
+			}
 			return members, nil
 		}
 		if answer != nil {
