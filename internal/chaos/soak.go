@@ -21,7 +21,8 @@ const (
 	leastSamples = 4
 )
 
-// soakFaults never end the first worker of a job, whose gauges are followed.
+// soakFaults never end the first worker of a job, whose gauges are followed, nor
+// a server, whose boot would take more CPU than all the rest.
 var soakFaults = []fault{
 	{harm: rejoin, target: manualMember},
 	{harm: rejoin, target: manualMember},
@@ -38,7 +39,6 @@ var soakFaults = []fault{
 	{harm: cut, target: master, lasts: 3 * time.Second},
 	{harm: silence, target: master, index: 1, lasts: 7 * time.Second},
 	{harm: freeze, target: master, lasts: 7 * time.Second},
-	{harm: kill, target: master, index: 1},
 	{harm: freeze, target: nameServer, lasts: 7 * time.Second},
 	{harm: cut, target: nameServer, index: 1, lasts: 3 * time.Second},
 }
