@@ -190,7 +190,8 @@ func (p *Puller) feed(s *span, sink PullSink) {
 
 func (p *Puller) request(ctx context.Context, s *span) error {
 	i := p.service.instance
-	addr := i.BrokerOf(p.pull.Queue).Addr(p.brokerID)
+	broker := i.BrokerOf(p.pull.Queue)
+	addr := broker.Addr(p.brokerID)
 	if addr == "" {
 		return rocketmq.ErrNoBroker
 	}
@@ -200,8 +201,12 @@ func (p *Puller) request(ctx context.Context, s *span) error {
 	}
 	pull, timeout := p.pull, backlogPullTimeout
 	pull.Offset, pull.Count = s.from, s.count
+	// A replica takes seconds to follow a master that has come back, and a pull
+	// parked there would miss that. Unparked, it ends in a fruitless pause.
 	if s.alone {
-		pull.Suspend, timeout, s.sentAt = longPoll, longPollTimeout, time.Now()
+		if s.sentAt = time.Now(); addr == broker.Addrs[protocol.MasterID] {
+			pull.Suspend, timeout = longPoll, longPollTimeout
+		}
 	}
 	return conn.Go(pull.Command(), timeout, func(answer *remoting.Command, err error) {
 		i.Dismissed(conn, answer)
