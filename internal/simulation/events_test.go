@@ -126,7 +126,9 @@ func (w *world) stall() {
 	d := upTo(w.random, limit)
 	w.history.Note("the application stalls for %v", d)
 	w.stalledUntil.Store(time.Now().Add(d))
-	w.send()
+	w.sender.bursts <- burst{size: largestBurst}
+	time.Sleep(d / 2)
+	w.measure()
 }
 
 func (w *world) severHost() {

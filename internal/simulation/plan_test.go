@@ -78,7 +78,7 @@ func planFor(seed uint64) plan {
 		version: pick(random, broker.V4, broker.V5), brokers: pick(random, 1, 2), queues: pick(random, 1, 2, 3), replica: random.IntN(4) == 0,
 		fromLast: random.IntN(2) == 0, filtered: random.IntN(3) == 0,
 		concurrency: pick(random, 1, 4, 128), maxRetries: pick(random, -1, -1, 0, 1), batchSize: pick(random, 2, 8, 32),
-		flow:          consumer.FlowControl{QueueMessages: pick(random, 3, 40, 1000), TotalBytes: pick(random, 0, 0, 8<<10)},
+		flow:          consumer.FlowControl{QueueMessages: pick(random, 3, 12, 1000), TotalBytes: pick(random, 0, 0, 8<<10)},
 		bufferedSends: pick(random, 16, 1<<16),
 	}
 	if p.kind == pop {

@@ -37,7 +37,7 @@ func (w *world) changeWeather() {
 		if w.random.IntN(2) == 0 {
 			next.share = pick(w.random, 0.5, 1)
 			next.only = pick[int32](w.random, protocol.ReqUpdateOffset, protocol.ReqQueryOffset, protocol.ReqSendBack, protocol.ReqLock,
-				protocol.ReqUnlock, protocol.ReqHeartbeat, protocol.ReqMembers, protocol.ReqRoute, protocol.ReqPull, protocol.ReqSend, protocol.ReqSend)
+				protocol.ReqUnlock, protocol.ReqHeartbeat, protocol.ReqMembers, protocol.ReqRoute, protocol.ReqPull, protocol.ReqSend, protocol.ReqSend, protocol.ReqSendBack)
 			if w.kind == pop && w.random.IntN(2) == 0 {
 				next.only = pick[int32](w.random, protocol.ReqPop, protocol.ReqBatchAck, protocol.ReqChangeInvisible)
 			}
@@ -55,7 +55,11 @@ func (e *weather) strikes() bool {
 
 // faultFor also returns a name for the transcript, unless it is mere latency.
 func (e *weather) faultFor(r broker.Request) (name string, fault *broker.Fault) {
-	struck := (e.only == 0 || e.only == r.Code) && e.strikes()
+	code := r.Code
+	if r.IsSend() && protocol.IsRetryTopic(r.Topic()) {
+		code = protocol.ReqSendBack // which it stands in for
+	}
+	struck := (e.only == 0 || e.only == code) && e.strikes()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if !struck {
