@@ -31,8 +31,9 @@ type engine struct {
 	// stragglers are the revoked, ordered queues whose handlers have yet to return.
 	stragglers map[rocketmq.Queue]straggler
 
-	bytes   int
-	starved []*processQueue // paused by the limit on total bytes
+	bytes    int
+	headroom headroom
+	starved  []*processQueue // paused by the limit on total bytes
 
 	paused       bool
 	pausedQueues map[rocketmq.Queue]bool
@@ -47,6 +48,7 @@ func newEngine(i *instance.Instance, s *settings) *engine {
 	e := &engine{
 		instance:     i,
 		settings:     s,
+		headroom:     newHeadroom(s.flow),
 		feeds:        make(map[string]*feed),
 		queues:       make(map[*processQueue]struct{}),
 		stragglers:   make(map[rocketmq.Queue]straggler),

@@ -148,6 +148,7 @@ func (q *processQueue) track(c *chunk) {
 	q.unfinished += c.remaining
 	q.bytes += c.bytes
 	q.engine.bytes += c.bytes
+	q.engine.headroom.noteFetch(c.bytes)
 }
 
 // untrack ends a message's claim on the committed offset and on memory.

@@ -114,10 +114,12 @@ func (e *engine) retryLocally(failed *Delivery, delay time.Duration) {
 // a coarse clock, so that a delivery needs neither a timer nor the time.
 func (e *engine) watchAckDeadlines(ctx context.Context) {
 	deadline, period := e.settings.ackDeadline, e.tickPeriod()
+	defer e.change(func() { e.headroom.block = nil })
 	ticks := uint32((deadline + period - 1) / period)
 	for instance.Sleep(ctx, period) {
 		e.change(func() {
 			e.tick++
+			e.headroom.review()
 			for q := range e.queues {
 				e.expire(q, ticks)
 			}

@@ -166,10 +166,10 @@ func (p *Puller) feed(s *span, sink PullSink) {
 	all, err := protocol.AppendStored(p.messages[:0], s.body)
 	p.messages = all
 	defer clear(all)
-	unseen, next := all[:0], s.to
+	unseen, next := all, s.to
 	for i := range all {
-		if all[i].Offset += s.offsetDelta; all[i].Offset >= p.plan.next {
-			unseen = append(unseen, all[i])
+		if all[i].Offset += s.offsetDelta; all[i].Offset < p.plan.next {
+			unseen = all[i+1:]
 		}
 	}
 	if len(unseen) > 0 && (err != nil || unseen[len(unseen)-1].Offset >= next) {

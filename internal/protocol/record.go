@@ -52,12 +52,10 @@ func AppendStored(dst []Stored, body []byte) ([]Stored, error) {
 		if uint64(size) > uint64(len(body)) || int(size) < headerSize {
 			return dst, fmt.Errorf("rocketmq: a record claims %d bytes and %d are left", size, len(body))
 		}
-		s := Stored{
-			Offset: int64(binary.BigEndian.Uint64(body[20:])),
-			header: body[:headerSize],
-			flag:   int32(binary.BigEndian.Uint32(body[16:])),
-			codec:  sysFlag.Codec(),
-		}
+		dst = append(dst, Stored{})
+		s := &dst[len(dst)-1]
+		s.Offset, s.flag = int64(binary.BigEndian.Uint64(body[20:])), int32(binary.BigEndian.Uint32(body[16:]))
+		s.header, s.codec = body[:headerSize], sysFlag.Codec()
 		parts := cursor{rest: body[headerSize:size]}
 		s.body = parts.sized(4)
 		if magic == MagicV2 {
@@ -68,14 +66,10 @@ func AppendStored(dst []Stored, body []byte) ([]Stored, error) {
 		s.properties = parts.sized(2)
 		body = body[size:]
 
-		switch {
-		case parts.failed:
+		if parts.failed {
 			s.Err = errRecordCutShort
-			dst = append(dst, s)
-		case sysFlag&FlagUnwrap != 0:
-			dst = appendInnerBatch(dst, s)
-		default:
-			dst = append(dst, s)
+		} else if sysFlag&FlagUnwrap != 0 {
+			dst = appendInnerBatch(dst[:len(dst)-1], *s)
 		}
 	}
 	return dst, nil
