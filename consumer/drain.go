@@ -3,7 +3,6 @@ package consumer
 import (
 	"context"
 	"fmt"
-	"time"
 )
 
 // stopDelivering begins to give a queue up. One number is committed per queue,
@@ -84,14 +83,6 @@ func (q *processQueue) await(ctx context.Context, condition func() bool) bool {
 	}
 }
 
-// awaitHandlers waits until no handler works on a revoked queue, or ctx ends.
-func (q *processQueue) awaitHandlers(ctx context.Context) {
-	for running := true; running; {
-		q.engine.change(func() { running = q.inHandlers > 0 })
-		running = running && q.progress.Wait(ctx, time.Hour)
-	}
-}
-
 // revoke ends the queue: nothing more is delivered, and nothing that is open
 // can be finished. It returns the offset to resume at and the number of
 // deliveries that were open. cause may be nil.
@@ -105,7 +96,6 @@ func (q *processQueue) revoke(cause error) (offset int64, stillOpen int) {
 	if q.revoked = ErrRevoked; cause != nil {
 		q.revoked = fmt.Errorf("%w: %w", ErrRevoked, cause)
 	}
-	q.draining = true
 	q.endLife(q.revoked)
 	q.dropFromOffset(-1)
 	for d := range q.all {

@@ -38,7 +38,6 @@ type queueOwner struct {
 
 	moves   chan move
 	current atomic.Pointer[processQueue]
-	revoked *processQueue // the one before, whose handlers may still run
 
 	done chan struct{}
 	err  error
@@ -185,16 +184,13 @@ func (o *queueOwner) consume(offset int64) (pq *processQueue, lost bool) {
 		if next.done != nil {
 			close(next.done)
 		}
-		if o.revoked != nil && m.settings.order != Unordered {
-			o.revoked.awaitHandlers(o.owned)
-		}
 		var moved bool
 		if next, moved, lost = o.pull(pq, next.offset); !moved && !lost {
 			return pq, false
 		}
 		o.stopCommitting()
 		pq.revoke(nil)
-		if o.revoked = pq; lost {
+		if lost {
 			return nil, true
 		}
 		o.recommit.Store(true)
