@@ -86,5 +86,6 @@ func (p *Producer) check(ctx context.Context, conn *remoting.Conn, half *protoco
 	if p.announce(decision); decision.Verdict == Undecided {
 		return err
 	}
-	return p.sendVerdict(conn, decision.Verdict, half)
+	_, err = p.sendVerdict(conn, decision.Verdict, half)
+	return err
 }

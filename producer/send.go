@@ -57,6 +57,8 @@ func (p *Producer) sendAndForget(ctx context.Context, kind Kind, msg *rocketmq.M
 type placement struct {
 	broker *broker
 	offset int64
+	// ordered says that a key, a selector or the caller chose the queue.
+	ordered bool
 }
 
 func (p *Producer) sendAndWait(ctx context.Context, kind Kind, msg *rocketmq.Message, m marks, options []SendOption) (result Result, at placement, err error) {

@@ -88,7 +88,7 @@ func (p *Producer) settle(b *batch, o outcome) {
 		if w == nil || w.abandoned {
 			continue
 		}
-		w.batch, w.result, w.at, w.err = nil, b.result(i), placement{b.flight.broker, o.receipt.Offset}, o.err
+		w.batch, w.result, w.at, w.err = nil, b.result(i), placement{b.flight.broker, o.receipt.Offset, b.lane.ordered()}, o.err
 		if !o.stored {
 			w.fail(b.entries[i].key, o.err)
 		}

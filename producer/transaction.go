@@ -87,6 +87,10 @@ func WithDecisionHook(hook func(Decision)) Option {
 // After any other error local has not run. A verdict that does not reach the
 // broker is made up for by the Checker, so [WithChecker] must name the topic.
 // Through the 5.x proxy none does.
+//
+// A message takes its place in its queue when it is committed. For one with a
+// sharding key the call waits for that, so later sends of the key follow it.
+// They can overtake one that is left to the Checker.
 func (p *Producer) SendInTransaction(ctx context.Context, msg *rocketmq.Message, local func(ctx context.Context, half Result) error, options ...SendOption) (Result, error) {
 	switch {
 	case msg == nil:
@@ -154,15 +158,20 @@ func (p *Producer) endTransaction(half Result, at placement, verdict Verdict) er
 	if err != nil {
 		return err
 	}
-	return p.sendVerdict(conn, verdict, &protocol.HalfMessage{
+	answered, err := p.sendVerdict(conn, verdict, &protocol.HalfMessage{
 		Group: p.wireGroup, Topic: p.instance.Namespace.Wrap(half.Queue.Topic), Broker: at.broker.name,
 		ID: half.ID, TransactionID: half.ID, QueueOffset: at.offset, LogOffset: logOffset,
 	})
+	if err == nil && verdict == Commit && at.ordered {
+		<-answered // or the broker might carry out the key's next request first
+	}
+	return err
 }
 
-// sendVerdict leaves the wait for the answer to Flush. It never repeats itself,
-// since a broker delivers a message once for every commit.
-func (p *Producer) sendVerdict(conn *remoting.Conn, verdict Verdict, half *protocol.HalfMessage) error {
+// sendVerdict returns a channel that is closed at the answer or the attempt's
+// timeout, for which Flush waits too. It never repeats itself, since a broker
+// delivers a message once for every commit.
+func (p *Producer) sendVerdict(conn *remoting.Conn, verdict Verdict, half *protocol.HalfMessage) (<-chan struct{}, error) {
 	decision := protocol.FlagCommit
 	if verdict == Rollback {
 		decision = protocol.FlagRollback
@@ -170,17 +179,19 @@ func (p *Producer) sendVerdict(conn *remoting.Conn, verdict Verdict, half *proto
 	p.mu.Lock()
 	end := p.track(&p.batches)
 	p.mu.Unlock()
+	answered := make(chan struct{})
 	err := conn.Go(half.EndRequest(decision), p.attemptTimeout, func(answer *remoting.Command, err error) {
 		if err == nil {
 			err = answer.Err(conn.Addr())
 		}
 		p.reportUnsettled(err)
 		end()
+		close(answered)
 	})
 	if err != nil {
 		end()
 	}
-	return err
+	return answered, err
 }
 
 func (p *Producer) reportUnsettled(err error) {

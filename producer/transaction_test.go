@@ -97,6 +97,29 @@ func TestLostCommitIsMadeUpForByTheChecker(t *testing.T) {
 	})
 }
 
+func TestSlowCommitIsNotOvertakenByItsKey(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		w.Intercept(func(r broker.Request) *broker.Fault {
+			if r.Code == protocol.ReqEndTransaction {
+				return &broker.Fault{Delay: time.Second}
+			}
+			return nil
+		})
+		p := w.transactional(neverKnows)
+		_, err := p.SendInTransaction(t.Context(), keyed(keyOnA, "placed"), succeed)
+		require.NoError(t, err)
+		_, err = p.Send(t.Context(), keyed(keyOnA, "paid"))
+		require.NoError(t, err)
+		w.flush(p)
+		assert.Equal(t, []string{"placed", "paid"}, w.bodies())
+
+		began := time.Now()
+		_, err = p.SendInTransaction(t.Context(), keyless("x"), succeed)
+		require.NoError(t, err)
+		assert.Less(t, time.Since(began), time.Second, "without a key there is no order to wait for")
+	})
+}
+
 func TestUnconfirmedHalfMessageIsRolledBack(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		w.failNextSend(broker.Fault{Rewrite: func(answer *remoting.Command) { answer.Code = int32(rocketmq.CodeReplicaTimeout) }})

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rocketmq/rocketmq"
+	"github.com/rocketmq/rocketmq/consumer"
 	"github.com/rocketmq/rocketmq/producer"
 )
 
@@ -98,6 +99,27 @@ func TestTransactionCommitsWithoutACheck(t *testing.T) {
 			func(context.Context, producer.Result) error { return nil })
 		require.NoError(t, err)
 		assert.Equal(t, result.Queue, c.awaitStored(topic, result.ID)[0].Queue)
+	})
+}
+
+func TestTransactionsOfAKeyAreStoredInCallOrder(t *testing.T) {
+	forEachCluster(t, func(t *testing.T, c *cluster) {
+		topic := c.newTopic(1)
+		p := c.patientProducer(c.newClient(), producer.WithGroup(c.name("group")), producer.WithChecker(neverKnowing, topic))
+		ids := make([]string, 200)
+		for i := range ids {
+			result, err := p.SendInTransaction(c.ctx, &rocketmq.Message{Topic: topic, ShardingKey: "k", Body: []byte("x")},
+				func(context.Context, producer.Result) error { return nil })
+			require.NoError(t, err)
+			ids[i] = result.ID
+		}
+		reader := adminConsume(c, c.newClient(), c.name("reader"), topic, nil, consumer.WithOrder(consumer.ByQueue))
+		c.await("every message", func() bool { return len(reader.records()) >= len(ids) })
+		var delivered []string
+		for _, record := range reader.records() {
+			delivered = append(delivered, record.ID)
+		}
+		assert.Equal(t, ids, delivered)
 	})
 }
 
