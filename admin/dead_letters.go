@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"math"
+	"sync"
 	"time"
 
 	"go.uber.org/atomic"
@@ -77,8 +79,8 @@ func (a *Admin) DeadLetters(ctx context.Context, group string) iter.Seq2[rocketm
 // a broker's answer or the process is lost midway can the next call repeat the
 // one message per broker that was under way.
 //
-// RocketMQ 5 refuses retries to an ordered group while that holds queues. The
-// error is then [ErrGroupActive]: stop the group, redrive, and start it again.
+// The group may be running. On RocketMQ 5 the error is [ErrGroupActive] if it
+// holds queue locks but no member says that it is ordered, as after a crash.
 func (a *Admin) Redrive(ctx context.Context, group string) (int, error) {
 	c, name, brokers, err := a.openDeadLetters(ctx, group)
 	if err != nil {
@@ -92,12 +94,13 @@ func (a *Admin) Redrive(ctx context.Context, group string) (int, error) {
 			if err := lock.await(ctx); err != nil {
 				return err
 			}
+			locked := sync.OnceValue(func() bool { return m.needsSendBack(ctx, name) })
 			return m.eachDeadLetter(ctx, q, func(s *protocol.Stored) error {
 				if err := errors.Join(ctx.Err(), lock.renew(ctx)); err != nil {
 					return err
 				}
 				// Giving up between the send and its commit would repeat the message.
-				sent, err := m.redrive(context.WithoutCancel(ctx), name, q, s)
+				sent, err := m.redrive(context.WithoutCancel(ctx), name, q, s, locked())
 				if sent {
 					moved.Inc()
 				}
@@ -167,10 +170,35 @@ func (m master) eachDeadLetter(ctx context.Context, q rocketmq.Queue, visit func
 	return nil
 }
 
+// needsSendBack reports whether the group has a live ordered member on RocketMQ 5,
+// which dead-letters an ordinary send to the retry topic of a group that holds
+// locks. A wrong "no" does no harm, since [master.bounced] notices it.
+func (m master) needsSendBack(ctx context.Context, group string) bool {
+	groups, version, err := m.groupConfigs(ctx)
+	if err != nil || version < instance.FirstVersion5 || !groups[group].HasRetryQueue() {
+		return false
+	}
+	live, _ := ask[protocol.GroupConnections](ctx, m, protocol.GroupRequest(protocol.ReqGroupConnections, group))
+	for _, member := range live.Connections {
+		if info, err := ask[protocol.RunningOrder](ctx, m, protocol.RunningInfoRequest(group, member.ClientID)); err == nil {
+			return info.Properties.Ordered
+		}
+	}
+	return false
+}
+
 // redrive moves one dead letter, and reports whether it is now in the retry topic.
-func (m master) redrive(ctx context.Context, group string, q rocketmq.Queue, s *protocol.Stored) (sent bool, err error) {
+func (m master) redrive(ctx context.Context, group string, q rocketmq.Queue, s *protocol.Stored, bySendBack bool) (sent bool, err error) {
 	record, _ := m.decode(s) // the body travels as it is stored
-	answer, err := m.call(ctx, protocol.RedriveRequest(group, s, &record))
+	request := protocol.RedriveRequest(group, s, &record)
+	if bySendBack {
+		// This cannot reset the count of retries, but an ordered consumer keeps its own.
+		request = protocol.SendBack{
+			Group: group, Broker: m.Name, Topic: q.Topic, ID: record.ID, LogOffset: record.LogOffset,
+			DelayLevel: 1, MaxRetries: math.MaxInt32,
+		}.Command()
+	}
+	answer, err := m.call(ctx, request)
 	if err != nil {
 		// After an unconfirmed send the dead letter stays: a repeat is better than a loss.
 		return false, err
@@ -178,12 +206,12 @@ func (m master) redrive(ctx context.Context, group string, q rocketmq.Queue, s *
 	if _, err := m.call(ctx, protocol.UpdateOffsetRequest(protocol.ToolsGroup, q, s.Offset+1)); err != nil {
 		return true, err
 	}
-	if answer.Version < instance.FirstVersion5 {
+	if bySendBack || answer.Version < instance.FirstVersion5 {
 		return true, nil
 	}
 	bounced, err := m.bounced(ctx, group, answer)
 	if bounced {
-		return false, fmt.Errorf("%w: it is ordered and holds queues, so the broker dead-letters its retries at once", ErrGroupActive)
+		return false, fmt.Errorf("%w: it holds queue locks, so the broker dead-letters its retries at once; try again in a minute, or with the group stopped", ErrGroupActive)
 	}
 	return true, err
 }

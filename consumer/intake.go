@@ -105,6 +105,8 @@ func (in *intake) distribute(c *chunk, broken map[*Delivery]error) {
 	var l *lane
 	var key laneKey
 	var topic string
+	// An ordered consumer retries in place, so what comes from its retry topic was redriven.
+	redriven := e.settings.order != Unordered && protocol.IsRetryTopic(q.queue.Topic)
 	for slot, d := range c.unfinished {
 		if d.Topic != topic {
 			topic, key.feed = d.Topic, e.feeds[d.Topic]
@@ -116,6 +118,9 @@ func (in *intake) distribute(c *chunk, broken map[*Delivery]error) {
 		if key.feed == nil {
 			e.turnAway(d, verdict{cause: notSubscribed(d.Topic)})
 			continue
+		}
+		if redriven {
+			d.Retries = 0
 		}
 		if len(in.keys) > 0 {
 			key.shardingKey = in.keys[slot]

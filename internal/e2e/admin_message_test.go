@@ -162,40 +162,53 @@ func adminRedrivesDeadLetters(t *testing.T, c *cluster) {
 	assert.Equal(t, []string{"%RETRY%" + group, topic}, []string{lags[0].Queue.Topic, lags[3].Queue.Topic})
 }
 
-func TestAdminRedrivesToAnOrderedGroup(t *testing.T) {
+func TestAdminRedrivesToARunningOrderedGroup(t *testing.T) {
 	forEachCluster(t, func(t *testing.T, c *cluster) {
 		topic, group := c.newTopic(1, admin.OnBrokers("broker-a")), c.name("group")
-		id := adminStore(c, c.queues(topic)[0], rocketmq.Message{Body: []byte("body")})
-		var mended atomic.Bool
-		start := func() *adminReader {
-			return adminConsume(c, c.newClient(), group, topic, func(*consumer.Delivery) error {
-				if mended.Load() {
-					return nil
-				}
-				return consumer.DeadLetter(errors.New("unreadable"))
-			}, consumer.WithOrder(consumer.ByQueue), consumer.WithMaxRetries(0))
+		var want []string
+		for range 3 {
+			want = append(want, fmt.Sprintln(adminStore(c, c.queues(topic)[0], rocketmq.Message{Body: []byte("body")}), topic, 0))
 		}
-		reader := start()
-		adminAwaitDeadLetters(c, c.admin, group, 1)
+		var mended atomic.Bool
+		reader := adminConsume(c, c.newClient(), group, topic, func(*consumer.Delivery) error {
+			if mended.Load() {
+				return nil
+			}
+			return errors.New("unreadable")
+		}, consumer.WithOrder(consumer.ByQueue), consumer.WithMaxRetries(0))
+		adminAwaitDeadLetters(c, c.admin, group, len(want))
 		c.awaitDrained(group, topic)
 		mended.Store(true)
 
 		n, err := c.admin.Redrive(c.ctx, group)
-		if c.is5() {
-			require.ErrorIs(t, err, admin.ErrGroupActive)
-			assert.Zero(t, n)
-			adminAwaitDeadLetters(c, c.admin, group, 1)
-			require.NoError(t, reader.Shutdown(c.ctx))
-			n, err = c.admin.Redrive(c.ctx, group)
-			reader = start()
-		}
 		require.NoError(t, err)
-		assert.Equal(t, 1, n)
-		c.await("the redriven message", func() bool {
-			records := reader.records()
-			return len(records) > 0 && records[len(records)-1].ID == id && protocol.IsRetryTopic(records[len(records)-1].Queue.Topic)
-		})
+		assert.Equal(t, len(want), n)
+		c.await("the redriven messages", func() bool { return len(reader.records()) >= 2*len(want) })
+		var redriven []string
+		for _, record := range reader.records()[len(want):] {
+			redriven = append(redriven, fmt.Sprintln(record.ID, record.Topic, record.Retries))
+		}
+		assert.Equal(t, want, redriven)
+		adminAwaitDeadLetters(c, c.admin, group, 0)
 	})
+}
+
+func TestAdminRedriveLosesNothingToACrashedMembersLocks(t *testing.T) {
+	forEachCluster(t, func(t *testing.T, c *cluster) {
+		topic, group := c.newTopic(1, admin.OnBrokers("broker-a")), c.name("group")
+		id := adminStore(c, c.queues(topic)[0], rocketmq.Message{Body: []byte("body")})
+		crashing := c.newClient()
+		adminConsume(c, crashing, group, topic, func(*consumer.Delivery) error {
+			return consumer.DeadLetter(errors.New("unreadable"))
+		}, consumer.WithOrder(consumer.ByQueue))
+		adminAwaitDeadLetters(c, c.admin, group, 1)
+		crashing.Close()
+
+		n, err := c.admin.Redrive(c.ctx, group)
+		require.ErrorIs(t, err, admin.ErrGroupActive)
+		assert.Zero(t, n)
+		assert.Equal(t, id, adminAwaitDeadLetters(c, c.admin, group, 1)[0].ID)
+	}, only5)
 }
 
 func TestAdminRedrivesToAPopGroupAndDeletesIt(t *testing.T) {

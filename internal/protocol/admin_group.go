@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rocketmq/rocketmq"
@@ -40,6 +41,12 @@ func (g *GroupConfig) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	return json.Unmarshal(data, (*fields)(g))
+}
+
+// HasRetryQueue reports whether a send-back stores anything. It succeeds either way.
+func (g GroupConfig) HasRetryQueue() bool {
+	queues, _ := strconv.Atoi(string(g.all["retryQueueNums"]))
+	return queues > 0
 }
 
 // Command returns the request that creates the group or replaces its settings.

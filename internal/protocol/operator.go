@@ -103,6 +103,20 @@ type RunningProperties struct {
 	MaxRetries  int    `json:"maxReconsumeTimes,string"`
 }
 
+// RunningOrder is what the admin reads of any client's [RunningInfo].
+type RunningOrder struct {
+	Properties struct {
+		Ordered bool `json:"PROP_CONSUMEORDERLY,string"`
+	} `json:"properties"`
+}
+
+// RunningInfoRequest has a broker ask a member for its [RunningInfo].
+func RunningInfoRequest(group, clientID string) *remoting.Command {
+	c := GroupRequest(ReqRunningInfo, group)
+	c.Fields.Add("clientId", clientID)
+	return c
+}
+
 // VersionName is [remoting.Version] as Java spells it.
 const VersionName = "V5_3_3"
 
