@@ -42,6 +42,7 @@ type engine struct {
 
 	tick       uint32 // the clock of ack deadlines
 	afterwards []func()
+	failureLog *rate.Limiter
 }
 
 func newEngine(i *instance.Instance, s *settings) *engine {
@@ -53,6 +54,7 @@ func newEngine(i *instance.Instance, s *settings) *engine {
 		queues:       make(map[*processQueue]struct{}),
 		stragglers:   make(map[rocketmq.Queue]straggler),
 		pausedQueues: make(map[rocketmq.Queue]bool),
+		failureLog:   rate.NewLimiter(failureLogRate, failureLogBurst),
 	}
 	if s.ratePerSec > 0 {
 		// The burst makes up for timers that fire late.

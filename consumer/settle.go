@@ -35,6 +35,9 @@ func (e *engine) carryOut(d *Delivery, v verdict) {
 	s, q := e.settings, d.chunk.queue
 	v.deadLetter = v.deadLetter || d.Retries >= s.maxRetries
 	q.activity.noteOutcome(v, e.tick)
+	if v.cause != nil {
+		e.logFailure(d, v)
+	}
 	switch {
 	case v.cause == nil:
 		e.finish(d)
