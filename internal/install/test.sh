@@ -54,16 +54,16 @@ as_user() (
 
 step "a program with the three roles links nothing for tests"
 test_code="^testing(/|$)|/httptest$|testify|golang/mock|goleak|rapid$|/rocketmqtest$|/internal/(broker|realcluster|example)"
-linked() { go -C "$CHECKOUT" list -deps "$@" | grep -E "$test_code"; }
-linked ./rocketmqtest >/dev/null || fail "the check does not find the embedded broker where it is"
-! linked ./client ./producer ./consumer ./admin ./trace || fail "these packages are linked"
+go -C "$CHECKOUT" list -deps ./rocketmqtest | grep -E "$test_code" >/dev/null || fail "the check misses the embedded broker"
+linked=$(go -C "$CHECKOUT" list -deps ./client ./producer ./consumer ./admin ./trace)
+! grep -E "$test_code" <<<"$linked" || fail "these packages are linked"
 
+public=$(go -C "$CHECKOUT" list ./... | grep -vE '/(internal|examples)(/|$)')
 for platform in "$@"; do
   step "build for $platform"
-  for module in "$CHECKOUT" "$CHECKOUT/otelrocketmq"; do
-    # shellcheck disable=SC2046 # one package a word
-    GOOS=${platform%/*} GOARCH=${platform#*/} go -C "$module" build $(go -C "$module" list ./... | grep -vE '/(internal|examples?)(/|$)')
-  done
+  # Most of the time goes to the standard library, and less of it without optimisation.
+  # shellcheck disable=SC2086 # one package a word
+  GOOS=${platform%/*} GOARCH=${platform#*/} go -C "$CHECKOUT/otelrocketmq" build -gcflags='all=-N -l -dwarf=false' . $public
 done
 
 # otelrocketmq's replace directive means nothing to its users. They get the commit that it requires.
