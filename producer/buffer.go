@@ -12,6 +12,9 @@ import (
 // lookBack is how many of a lane's last batches a message may join.
 const lookBack = 4
 
+// repumpEvery is how often a waiting batch is asked whether it has grown enough to leave.
+const repumpEvery = 16
+
 // load is an amount of messages.
 type load struct{ messages, bytes int }
 
@@ -77,6 +80,8 @@ func (p *Producer) accept(ctx context.Context, d *draft, e entry, held *heldLane
 		}
 	} else if opened {
 		p.pump(d.lane, b.bornAt)
+	} else if !d.lane.ordered() && len(b.entries)%repumpEvery == 0 {
+		p.pump(d.lane, time.Now())
 	}
 	return nil
 }

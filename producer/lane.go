@@ -21,8 +21,9 @@ type lane struct {
 	// ahead is how many turns the queue sits out, to make up for a batch.
 	ahead int
 
-	waiting batchList
-	flying  int
+	waiting  batchList
+	flying   int
+	gathered bool // listed in Producer.gathering
 
 	succeededAt time.Time
 	trouble     error // the latest failure since then
@@ -54,6 +55,9 @@ func (p *Producer) pump(l *lane, now time.Time) {
 		}
 		if now.Before(l.pausedUntil) {
 			p.pumpLater(l, l.pausedUntil.Sub(now))
+			return
+		}
+		if p.gathering.holds(b, p.batchLimit) {
 			return
 		}
 		target, err := p.target(b, now)
@@ -166,7 +170,7 @@ func (p *Producer) launch(b *batch, target *lane, now time.Time) {
 	}
 	if !l.ordered() {
 		target.ahead += len(b.entries) - 1
-		*k.window(l)++
+		k.window(l).add(b)
 	}
 	l.flying++
 	k.broker.noteLaunch(now)

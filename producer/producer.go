@@ -56,7 +56,8 @@ type Producer struct {
 	buffered         load          // accepted and not settled
 	backlog          load          // settled and not called back
 	room             chan struct{} // closed when either shrinks; nil if nobody waits
-	launched         batchList     // to be transmitted once mu is released
+	gathering        gathering
+	launched         batchList // to be transmitted once mu is released
 	flying           map[*batch]struct{}
 	settled          batchList // waiting for their callbacks
 	batches          tracker   // what Flush waits for

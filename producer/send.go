@@ -74,6 +74,9 @@ func (p *Producer) sendAndWait(ctx context.Context, kind Kind, msg *rocketmq.Mes
 		if !w.wait(ctx) && !p.abandon(w, ctx.Err()) {
 			<-w.done
 		}
+		if !w.abandoned {
+			p.resumed()
+		}
 		result, at, err = w.result, w.at, w.err
 	}
 	if !w.abandoned { // else its batch still points to it

@@ -92,6 +92,9 @@ func (p *Producer) settle(b *batch, o outcome) {
 		if !o.stored {
 			w.fail(b.entries[i].key, o.err)
 		}
+		if w.failedKeys == nil {
+			p.gathering.waking.Inc()
+		}
 		w.done <- struct{}{}
 	}
 	if b.hasCallbacks {

@@ -16,8 +16,25 @@ const (
 	singleWindow = 64
 )
 
-// window returns the count of an unordered lane's requests at this broker.
-func (k *link) window(l *lane) *int {
+// window is what an unordered lane has in flight at one broker.
+type window struct{ requests, messages int }
+
+func (w *window) add(b *batch)    { w.requests, w.messages = w.requests+1, w.messages+len(b.entries) }
+func (w *window) remove(b *batch) { w.requests, w.messages = w.requests-1, w.messages-len(b.entries) }
+
+// admits keeps a few messages from taking up a request while many are in
+// flight: their answer will soon bring more.
+func (w *window) admits(b *batch, limit load) bool {
+	switch l := b.lane; {
+	case l == &l.topic.singles:
+		return w.requests < singleWindow
+	case b.halfFull(limit):
+		return w.requests < maxBatchWindow
+	}
+	return w.requests < batchWindow && (b.sealed || 2*len(b.entries) >= w.messages)
+}
+
+func (k *link) window(l *lane) *window {
 	if l == &l.topic.singles {
 		return &k.singlesFlying
 	}
@@ -31,16 +48,9 @@ func (p *Producer) spread(b *batch, now time.Time) (*lane, error) {
 	if len(t.open) == 0 {
 		return nil, t.unwritable()
 	}
-	window := batchWindow
-	if l == &t.singles {
-		window = singleWindow
-	} else if (load{2 * len(b.entries), 2 * len(b.body)}).reaches(p.batchLimit) {
-		window = maxBatchWindow
-	}
-
 	best, found := t.bestHealth(now), false
 	for _, k := range t.links {
-		k.eligible = k.health(now) == best && *k.window(l) < window
+		k.eligible = k.health(now) == best && k.window(l).admits(b, p.batchLimit)
 		found = found || k.eligible
 		if k.state != lost && len(t.links) > 1 {
 			p.probeIfDue(k, now)

@@ -46,7 +46,7 @@ type link struct {
 	state  linkState
 	lanes  []*lane // one for each queue
 
-	sharedFlying, singlesFlying int
+	sharedFlying, singlesFlying window
 	// misroutedUntil is set when the broker denies having the topic or a queue.
 	misroutedUntil         time.Time
 	tookKey, tookUnindexed bool

@@ -137,12 +137,12 @@ func (p *Producer) land(b *batch, conn *remoting.Conn, answer *remoting.Command,
 		l, now := b.lane, time.Now()
 		delete(p.flying, b)
 		if l.flying--; !l.ordered() {
-			*b.flight.link.window(l)--
+			b.flight.link.window(l).remove(b)
 		}
 		b.flight.broker.noteLanding(now)
 		p.conclude(b, o, found, now)
 		p.pump(l, now)
 	}
-	// Not on this goroutine: signing is slow, and may ask the application for credentials.
-	p.unlockAndTransmit(false)
+	// Signing is too slow for an I/O loop.
+	p.unlockAndTransmit(p.instance.Credentials == nil)
 }
