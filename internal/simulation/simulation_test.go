@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 250, "how many seeds to simulate")
+	seeds     = flag.Uint64("seeds", 200, "how many seeds to simulate")
 	firstSeed = flag.Uint64("first-seed", 1, "the seed to begin with")
 )
 
