@@ -18,13 +18,19 @@ const fullPull = 32
 func (s socket) pull(j *job.Job) (job.Result, error) {
 	var frames [][]byte
 	topic, perQueue := j.Topics[0], j.Count/j.Queues
-	for n := 0; n < perQueue; n += fullPull {
+	for n := 0; n < perQueue+fullPull; n += fullPull {
 		for queue, from := range j.From {
+			// No answer crosses the end of a queue file, which falls on a multiple of fullPull.
+			aligned := from - from%fullPull + int64(n)
+			first, end := max(aligned, from), min(aligned+fullPull, from+int64(perQueue))
+			if first >= end {
+				continue
+			}
 			frame, err := prepare(j, protocol.Pull{
 				Group:        j.Group,
 				Queue:        rocketmq.Queue{Topic: topic, Broker: j.Broker, ID: queue},
-				Offset:       from + int64(n),
-				Count:        min(fullPull, perQueue-n),
+				Offset:       first,
+				Count:        int(end - first),
 				Subscription: &protocol.Subscription{Expression: "*", Type: "TAG"},
 			}.Command())
 			if err != nil {
