@@ -20,6 +20,7 @@ import (
 	"github.com/rocketmq/rocketmq/client"
 	"github.com/rocketmq/rocketmq/consumer"
 	"github.com/rocketmq/rocketmq/internal/protocol"
+	"github.com/rocketmq/rocketmq/internal/realcluster"
 	"github.com/rocketmq/rocketmq/remoting"
 )
 
@@ -191,6 +192,31 @@ func TestAdminRedrivesToARunningOrderedGroup(t *testing.T) {
 		assert.Equal(t, want, redriven)
 		adminAwaitDeadLetters(c, c.admin, group, 0)
 	})
+}
+
+func TestAdminRedrivesToARunningOrderlyJavaGroup(t *testing.T) {
+	forEachCluster(t, func(t *testing.T, c *cluster) {
+		topic, group := c.newTopic(1, admin.OnBrokers("broker-a")), c.name("group")
+		adminStore(c, c.queues(topic)[0], rocketmq.Message{Body: []byte("poison")})
+		failing := adminConsume(c, c.newClient(), group, topic, func(*consumer.Delivery) error {
+			return consumer.DeadLetter(errors.New("unreadable"))
+		})
+		adminAwaitDeadLetters(c, c.admin, group, 1)
+		require.NoError(t, failing.Shutdown(c.ctx))
+
+		java, err := c.peer().Consume(c.ctx, realcluster.ConsumerConfig{Group: group, Topic: topic, Orderly: true})
+		require.NoError(t, err)
+		defer func() { assert.NoError(t, java.Stop(context.WithoutCancel(c.ctx))) }()
+		adminStore(c, c.queues(topic)[0], rocketmq.Message{Body: []byte("read under the lock")})
+		_, err = java.Wait(c.ctx, 1)
+		require.NoError(t, err)
+
+		_, err = c.admin.Redrive(c.ctx, group)
+		require.NoError(t, err)
+		received, err := java.Wait(c.ctx, 2)
+		require.NoError(t, err)
+		assert.Equal(t, "poison", string(received[1].Body))
+	}, onlyReal, only5)
 }
 
 func TestAdminRedriveLosesNothingToACrashedMembersLocks(t *testing.T) {
