@@ -10,6 +10,7 @@ import (
 	"github.com/rocketmq/rocketmq/client"
 	"github.com/rocketmq/rocketmq/internal/instance"
 	"github.com/rocketmq/rocketmq/internal/protocol"
+	"github.com/rocketmq/rocketmq/internal/setting"
 )
 
 const (
@@ -38,7 +39,7 @@ func NewPop(c *client.Client, group string, options ...Option) (*DefaultPushCons
 // after it has crashed: from 3 s to 12 h, and 30 s by default. It does not limit
 // handlers, since a lease is renewed when half of it has passed.
 func WithLease(d time.Duration) Option {
-	return Option{"WithLease", popKind, func(s *settings) string { return setWithin(&s.lease, d, minLease, maxLease) }}
+	return Option{"WithLease", popKind, func(s *settings) string { return setting.SetOrExplain(&s.lease, d, minLease, maxLease) }}
 }
 
 // pops reports whether a topic is read by POP. The group's own retry topic,
@@ -84,8 +85,8 @@ func (m *member) probePop(ctx context.Context, q rocketmq.Queue) error {
 			return err
 		}
 	}
-	batches, err := m.keepsBatches(ctx, q)
-	if batches {
+	l, err := m.layoutOf(ctx, q)
+	if l == batchQueue {
 		return unsupported("a broker cannot redeliver a leased entry of a batch-queue topic")
 	}
 	return err

@@ -93,6 +93,9 @@ func (o *queueOwner) pop() error {
 func (o *queueOwner) awaitPoppable() bool {
 	for backoff := instance.Reconnecting(); ; {
 		err := o.member.probePop(o.owned, o.queue)
+		if err == nil && o.pulled.Type == protocol.ExpressionSQL {
+			err = o.member.fitFilter(o.owned, &o.pulled, o.queue)
+		}
 		if err == nil {
 			return true
 		}

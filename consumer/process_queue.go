@@ -54,6 +54,8 @@ type processQueue struct {
 	heldUp  bool // by a straggler
 	leased  bool // read by POP
 
+	layout layout // asked for when a send-back depends on it
+
 	draining bool
 	dropFrom int64
 	progress instance.Signal // raised while draining

@@ -58,8 +58,8 @@ func (m *member) newQueueOwner(q rocketmq.Queue, s *subscription) *queueOwner {
 	o := &queueOwner{
 		member: m, queue: q, subscription: s,
 		pulled:  s.Subscription,
-		lock:    queueLock{needed: s.assigned == nil && !m.settings.broadcast && !m.pops(q.Topic), lost: instance.NewSignal(), mu: newTurn()},
-		commits: commits{commitNow: instance.NewSignal(), commitSoon: instance.NewSignal(), committing: newTurn()},
+		lock:    queueLock{needed: s.assigned == nil && !m.settings.broadcast && !m.pops(q.Topic), lost: instance.NewSignal(), mu: instance.NewTurn()},
+		commits: commits{commitNow: instance.NewSignal(), commitSoon: instance.NewSignal(), committing: instance.NewTurn()},
 		moves:   make(chan move), done: make(chan struct{}),
 	}
 	o.puller = m.instance.Pulls.NewPuller(m.group, q, &o.pulled)
@@ -142,7 +142,7 @@ func (o *queueOwner) startingOffset() (int64, bool) {
 			o.resetCommits(offset, found && offset > 0)
 			return offset, true
 		}
-		m.instance.ReportUnlessDone(o.owned, fmt.Errorf("rocketmq: loading an offset of %s from %s: %w", m.group, o.queue.Broker, err))
+		m.instance.ReportUnlessDone(o.owned, fmt.Errorf("rocketmq: starting to read %s from %s for %s: %w", o.queue.Topic, o.queue.Broker, m.group, err))
 		if !instance.Sleep(o.owned, backoff.Next()) {
 			return 0, false
 		}

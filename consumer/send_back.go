@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/rocketmq/rocketmq"
+	"github.com/rocketmq/rocketmq/internal/instance"
 	"github.com/rocketmq/rocketmq/internal/protocol"
 )
 
@@ -100,14 +100,40 @@ func (s *sendBackService) send() {
 }
 
 func (s *sendBackService) store(ctx context.Context, f failure) error {
-	err := s.sendBack(ctx, f)
-	if err != nil && ctx.Err() == nil {
-		if fallbackErr := s.sendCopy(ctx, f); fallbackErr != nil {
-			return fmt.Errorf("rocketmq: storing a failed message of %s: %w; and as a copy: %w", f.delivery.Queue, err, fallbackErr)
-		}
-		return nil
+	ways := []func(context.Context, failure) error{s.sendBack, s.sendCopy}
+	switch s.layoutOf(ctx, f.delivery) {
+	case compacted, unasked:
+		ways = ways[1:]
+	case undisclosed:
+		// Behind a proxy there is no retry topic to send to before the first send-back.
+		slices.Reverse(ways)
+	case ordinary, batchQueue:
 	}
-	return err
+	var errs []error
+	for _, way := range ways {
+		err := way(ctx, f)
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		errs = append(errs, err)
+	}
+	return fmt.Errorf("rocketmq: storing a failed message of %s: %w", f.delivery.Queue, errors.Join(errs...))
+}
+
+// layoutOf tells whether d's log offset can be trusted. A compaction topic's
+// records bear their place in its own log. A send-back would look that up in the
+// commit log, and report success for a copy of whichever message is there.
+func (s *sendBackService) layoutOf(ctx context.Context, d *Delivery) (l layout) {
+	m, q := s.member, d.chunk.queue
+	if protocol.IsRetryTopic(d.Queue.Topic) || d.Property(protocol.PropKeys) == "" {
+		return ordinary // a compaction topic keeps nothing without keys
+	}
+	m.engine.change(func() { l = q.layout })
+	if l == unasked {
+		l, _ = m.layoutOf(ctx, m.clusterQueue(q.queue))
+		m.engine.change(func() { q.layout = l })
+	}
+	return l
 }
 
 // errNoSendBack is for a static topic's record, which may be on a broker that
@@ -117,29 +143,34 @@ var errNoSendBack = errors.New("the broker cannot copy this record")
 // sendBack has the broker copy its own record.
 func (s *sendBackService) sendBack(ctx context.Context, f failure) error {
 	m, d := s.member, f.delivery
-	ns, q := m.instance.Namespace, m.clusterQueue(d.chunk.queue.queue)
+	q := m.clusterQueue(d.chunk.queue.queue)
 	if leases := d.chunk.leases; protocol.IsLogical(q) || leases != nil && leases[d.slot].handle.IsRetry() {
 		return errNoSendBack
 	}
 	route := m.instance.CachedRoute(protocol.RetryTopic(m.group))
-	if route == nil || len(route.Broker(q.Broker).Addrs) == 0 {
+	if route == nil || !route.Has(q.Broker) {
 		defer m.expectRetryTopic()
 	} else if !slices.ContainsFunc(route.Readable, func(retry rocketmq.Queue) bool { return retry.Broker == q.Broker }) {
 		// The broker would report success and store nothing.
 		return fmt.Errorf("group %s has no retry queue on %s", m.group, q.Broker)
 	}
+	_, err := m.instance.CallMaster(ctx, q, m.sendBackRequest(f).Command())
+	return err
+}
+
+func (m *member) sendBackRequest(f failure) protocol.SendBack {
+	d := f.delivery
 	request := protocol.SendBack{
-		Group: m.group, Broker: q.Broker, Topic: ns.Wrap(d.Topic), ID: d.ID, LogOffset: d.LogOffset,
+		Group: m.group, Broker: d.chunk.queue.queue.Broker, Topic: m.instance.Namespace.Wrap(d.Topic), ID: d.ID, LogOffset: d.LogOffset,
 		DelayLevel: delayLevel(f.verdict, d.Retries), MaxRetries: m.settings.maxRetries,
 	}
 	if f.deadLetter {
 		request.DelayLevel = -1
 	}
-	_, err := m.instance.CallMaster(ctx, q, request.Command())
-	return err
+	return request
 }
 
-// sendCopy is the fallback: an ordinary send to the retry topic, on any broker.
+// sendCopy is an ordinary send to the retry topic, on any broker.
 func (s *sendBackService) sendCopy(ctx context.Context, f failure) error {
 	m := s.member
 	route, err := m.instance.Route(ctx, protocol.RetryTopic(m.group))
@@ -156,43 +187,24 @@ func (s *sendBackService) sendCopy(ctx context.Context, f failure) error {
 			continue
 		}
 		send.Queue = q
-		if _, err = m.instance.CallMaster(ctx, q, send.Command()); err == nil {
-			break
+		if _, err = m.instance.CallMaster(ctx, q, send.Command()); err == nil || storedUnconfirmed(err) {
+			return nil
 		}
 	}
 	return err
 }
 
-// retryCopy returns a send that has the effect of a send-back. Its queue is not set.
+// storedUnconfirmed is as good as a send-back, which waits for no disk or
+// replica. Taken for a failure, it would leave another copy at every try.
+func storedUnconfirmed(err error) bool {
+	return instance.HasCode(err, rocketmq.CodeFlushTimeout) || instance.HasCode(err, rocketmq.CodeReplicaUnavailable) ||
+		instance.HasCode(err, rocketmq.CodeReplicaTimeout)
+}
+
+// retryCopy returns the fallback's send, with its body packed. Its queue is not set.
 func (m *member) retryCopy(f failure) (*protocol.Send, error) {
 	d := f.delivery
-	// Both versions dead-letter above MaxRetries, and neither does below it.
-	send := &protocol.Send{
-		Group:  m.group, // 4.9's ACL wants the right to subscribe as the sender's group
-		BornAt: d.BornAt, Flag: d.Flag, Body: d.Body,
-		Retries: d.Retries + 1, MaxRetries: d.Retries + 2,
-	}
-	properties := d.Properties.Map()
-	for _, name := range []string{
-		protocol.PropTransaction, protocol.PropDelayLevel, protocol.PropTimerDelaySec, protocol.PropTimerDelayMs,
-		protocol.PropTimerDeliverMs, "TIMER_OUT_MS", protocol.PropRealTopic, protocol.PropRealQueueID, protocol.PropPopHandle,
-	} {
-		delete(properties, name)
-	}
-	properties[protocol.PropRetryTopic] = m.instance.Namespace.Wrap(d.Topic)
-	properties[protocol.PropUniqueKey] = d.ID
-	if properties[protocol.PropOriginID] == "" {
-		properties[protocol.PropOriginID] = d.ID
-	}
-	if f.deadLetter {
-		send.MaxRetries = d.Retries
-	} else {
-		properties[protocol.PropDelayLevel] = strconv.Itoa(delayLevel(f.verdict, d.Retries))
-	}
-	for name, value := range properties {
-		send.Properties = protocol.AppendProperty(send.Properties, name, value)
-	}
-
+	send := m.sendBackRequest(f).Copy(&d.Record)
 	var err error
 	if broken, ok := errors.AsType[*undecodable](f.cause); ok {
 		send.SysFlag = protocol.SysFlag(broken.codec)

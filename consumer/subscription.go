@@ -3,7 +3,6 @@ package consumer
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -150,30 +149,5 @@ func (m *member) prepare(ctx context.Context, subscriptions ...*subscription) er
 			return err
 		}
 		return m.placeNewGroup(ctx, routes[index].Readable)
-	})
-}
-
-// checkFilter asks the brokers whether they can run an SQL filter.
-func (m *member) checkFilter(ctx context.Context, s *subscription, route *protocol.Route) error {
-	if s.Type != protocol.ExpressionSQL {
-		return nil
-	}
-	if len(route.Readable) > 0 {
-		if err := m.fitFilter(ctx, new(s.Subscription), route.Readable[0]); errors.Is(err, rocketmq.ErrUnsupported) {
-			return err
-		}
-	}
-	request := protocol.FilterCheck{ClientID: m.instance.ID, Group: m.group, Subscription: s.Subscription}.Command()
-	return instance.Each(route.Brokers, func(_ int, broker protocol.BrokerData) error {
-		answer, err := m.instance.Call(ctx, broker.Addr(protocol.MasterID), request)
-		switch {
-		case instance.HasCode(err, rocketmq.CodeBadFilter):
-			return fmt.Errorf("%w: %w", protocol.Invalid("filter", "%s cannot parse %q", broker.Name, s.Expression), err)
-		case instance.HasCode(err, rocketmq.CodeSystemError) && !errors.Is(err, rocketmq.ErrAccessDenied):
-			return fmt.Errorf("%w: SQL filters need enablePropertyFilter=true on %s: %w", rocketmq.ErrUnsupported, broker.Name, err)
-		case answer == nil || errors.Is(err, rocketmq.ErrUnsupported):
-			return nil // the pulls will tell
-		}
-		return err
 	})
 }
