@@ -67,7 +67,7 @@ func (b *Broker) ensureTopic(name string, queues int) *topicConfig {
 func (b *Broker) checkTopicName(name string) *remoting.Command {
 	check := protocol.CheckTopic
 	if !b.cluster.isV4() && (protocol.IsRetryTopic(name) || strings.HasPrefix(name, protocol.DeadLetterPrefix)) {
-		check = protocol.CheckGroup
+		check = protocol.CheckGroupTopic
 	}
 	if err := check(name); err != nil {
 		return b.invalid("The specified topic is illegal: %v", err)

@@ -15,7 +15,11 @@ const (
 	TraceTopic    = "RMQ_SYS_TRACE_TOPIC"
 
 	maxTopicLength = 127
-	maxGroupLength = 255
+	// maxGroupLength keeps a group's retry topic within the limit for topics.
+	// 5.5 creates no longer group, and 4.9 could store none of its retries.
+	maxGroupLength = maxTopicLength - len(RetryPrefix)
+	// maxSystemTopicLength is for the retry and dead-letter topics of 5.x.
+	maxSystemTopicLength = 255
 )
 
 // RetryTopic returns the topic that holds a group's retries.
@@ -29,6 +33,9 @@ func IsRetryTopic(topic string) bool { return strings.HasPrefix(topic, RetryPref
 
 // CheckTopic refuses a name that brokers would refuse.
 func CheckTopic(name string) error { return checkName("topic", name, maxTopicLength) }
+
+// CheckGroupTopic refuses a name that 5.x would refuse for a retry or dead-letter topic.
+func CheckGroupTopic(name string) error { return checkName("topic", name, maxSystemTopicLength) }
 
 // CheckGroup refuses a name that brokers would refuse.
 func CheckGroup(name string) error { return checkName("group", name, maxGroupLength) }

@@ -38,8 +38,8 @@ func TestMembersSortAsInJava(t *testing.T) {
 func TestNameChecks(t *testing.T) {
 	require.NoError(t, protocol.CheckTopic("%RETRY%a|b_C-9"))
 	require.NoError(t, protocol.CheckTopic(strings.Repeat("t", 127)))
-	require.NoError(t, protocol.CheckGroup(strings.Repeat("g", 255)))
-	require.ErrorContains(t, protocol.CheckGroup(strings.Repeat("g", 256)), "invalid group")
+	require.NoError(t, protocol.CheckGroup(strings.Repeat("g", 120)))
+	require.ErrorContains(t, protocol.CheckGroup(strings.Repeat("g", 121)), "limit is 120")
 	for name, reason := range map[string]string{
 		"": "empty", strings.Repeat("t", 128): "limit is 127", "a.b": "'.'", "orders\n": `'\n'`, " a": "' '", "订单": "'订'",
 	} {
