@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/rocketmq/rocketmq/internal/protocol"
+	"github.com/rocketmq/rocketmq/internal/setting"
 )
 
 // GroupOption is a setting for [Admin.CreateGroup] and [Admin.UpdateGroup].
@@ -39,8 +40,8 @@ func WithConsumption(enabled bool) GroupOption {
 // ones bring their own. The default is 16.
 func WithMaxRetries(n int) GroupOption {
 	return groupOption(func(s *groupSettings) error {
-		s.maxRetries = &n
-		return checkRange("WithMaxRetries", n, 0, math.MaxInt32)
+		s.maxRetries = new(int)
+		return setting.Set(s.maxRetries, "WithMaxRetries", n, 0, math.MaxInt32)
 	})
 }
 
@@ -67,8 +68,8 @@ func (s *groupSettings) update(old protocol.GroupConfig) (config protocol.GroupC
 	return config, newGroupConfig(config) != newGroupConfig(old)
 }
 
-func override[T any](setting, asked *T) {
+func override[T any](field, asked *T) {
 	if asked != nil {
-		*setting = *asked
+		*field = *asked
 	}
 }

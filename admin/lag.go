@@ -112,8 +112,8 @@ func (a *Admin) routes(ctx context.Context, topics []string) (map[string]*protoc
 
 // queuesReadBy returns the queues of the topics that a group has offsets in.
 func (m master) queuesReadBy(ctx context.Context, group string) ([]rocketmq.Queue, error) {
-	stats, err := ask[protocol.ConsumeStats](ctx, m, protocol.GroupRequest(protocol.ReqConsumeStats, group))
-	return slices.Collect(maps.Keys(stats.Queues)), err
+	progress, err := ask[protocol.GroupProgress](ctx, m, protocol.GroupProgressRequest(group, m.Name))
+	return slices.Collect(maps.Keys(progress.Queues)), err
 }
 
 func (m master) lagOf(ctx context.Context, group string, q rocketmq.Queue) (lag QueueLag, err error) {

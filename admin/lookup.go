@@ -175,8 +175,7 @@ func (a *Admin) MessageAt(ctx context.Context, q rocketmq.Queue, offset int64) (
 // pull returns messages from offset on, and where the next ones start. It
 // leaves no trace on any of the application's groups.
 func (m master) pull(ctx context.Context, q rocketmq.Queue, offset int64, count int) (stored []protocol.Stored, next int64, err error) {
-	all := &protocol.Subscription{Topic: q.Topic, Expression: "*", Type: protocol.ExpressionTag}
-	answer, err := m.call(ctx, protocol.Pull{Group: protocol.ToolsGroup, Queue: q, Offset: offset, Count: count, Subscription: all}.Command())
+	answer, err := m.call(ctx, protocol.Pull{Group: protocol.ToolsGroup, Queue: q, Offset: offset, Count: count, Subscription: protocol.Unfiltered(q.Topic)}.Command())
 	if answer == nil {
 		return nil, 0, err
 	}

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/rocketmq/rocketmq"
 	"github.com/rocketmq/rocketmq/internal/protocol"
@@ -78,35 +76,6 @@ func (a *Admin) ListTopics(ctx context.Context) ([]Topic, error) {
 		}
 		return configs, err
 	}, func(name string, brokers map[string]TopicConfig) Topic { return Topic{name, brokers} })
-}
-
-// list reads every broker's settings by name, and returns an item for each name
-// in the namespace, made of that name's settings by broker.
-func list[Config, Item any](ctx context.Context, c cluster, op string,
-	read func(master) (map[string]Config, error), item func(name string, brokers map[string]Config) Item,
-) ([]Item, error) {
-	brokers, err := c.allBrokers(ctx)
-	if err != nil {
-		return nil, err
-	}
-	byBroker, err := gather(c, op, brokers, read)
-	byName := make(map[string]map[string]Config)
-	for broker, configs := range byBroker {
-		for name, config := range configs {
-			if !c.Namespace.Owns(name) {
-				continue
-			}
-			if byName[name] == nil {
-				byName[name] = make(map[string]Config)
-			}
-			byName[name][broker] = config
-		}
-	}
-	var items []Item
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		items = append(items, item(c.Namespace.Strip(name), byName[name]))
-	}
-	return items, err
 }
 
 // topicConfig also returns the broker's version, if it answered at all.

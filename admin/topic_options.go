@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rocketmq/rocketmq/internal/protocol"
+	"github.com/rocketmq/rocketmq/internal/setting"
 )
 
 const (
@@ -70,8 +71,7 @@ type topicSettings struct {
 // nothing in them is stranded. Any change moves sharding keys to other queues.
 func WithQueues(n int) TopicOption {
 	return topicOption(func(s *topicSettings) error {
-		s.queues = n
-		return checkRange("WithQueues", n, 1, maxQueues)
+		return setting.Set(&s.queues, "WithQueues", n, 1, maxQueues)
 	})
 }
 
@@ -79,8 +79,7 @@ func WithQueues(n int) TopicOption {
 // It retires the queues that [WithQueues] has closed, once they are drained.
 func WithReadQueues(n int) TopicOption {
 	return topicOption(func(s *topicSettings) error {
-		s.readQueues = n
-		return checkRange("WithReadQueues", n, 1, maxQueues)
+		return setting.Set(&s.readQueues, "WithReadQueues", n, 1, maxQueues)
 	})
 }
 
@@ -119,13 +118,6 @@ func WithAttribute(name, value string) TopicOption {
 	})
 }
 
-func checkRange(option string, n, low, high int) error {
-	if n < low || n > high {
-		return protocol.Invalid(option, "%d is outside %d to %d", n, low, high)
-	}
-	return nil
-}
-
 func newTopicSettings(options []TopicOption) (*topicSettings, error) {
 	s := &topicSettings{attributes: make(map[string]string)}
 	return s, applyAll(options, s, TopicOption.applyToTopic)
@@ -135,7 +127,7 @@ func applyAll[Option comparable, Settings any](options []Option, s Settings, app
 	var none Option
 	for _, option := range options {
 		if option == none {
-			return protocol.Invalid("option", "it is nil")
+			return setting.ErrNilOption
 		}
 		if err := apply(option, s); err != nil {
 			return err

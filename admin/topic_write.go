@@ -47,7 +47,7 @@ func (a *Admin) CreateTopic(ctx context.Context, topic string, options ...TopicO
 	}
 	configs, err := gather(c, "create topic "+topic, brokers, func(m master) (protocol.TopicConfig, error) {
 		// Looking is costly on 4.9, which only lists all its topics at once.
-		if len(s.attributes) > 0 || route != nil && len(route.Broker(m.Name).Addrs) > 0 {
+		if len(s.attributes) > 0 || route != nil && route.Has(m.Name) {
 			if old, err := m.topicToChange(ctx, name, s); !errors.Is(err, rocketmq.ErrTopicNotFound) {
 				if _, changed, _ := s.update(old); err == nil && changed {
 					err = fmt.Errorf("%w: %+v", ErrExists, newTopicConfig(old))
@@ -82,7 +82,7 @@ func (a *Admin) UpdateTopic(ctx context.Context, topic string, options ...TopicO
 		return err
 	}
 	if len(s.brokers) == 0 {
-		brokers = slices.DeleteFunc(brokers, func(b protocol.BrokerData) bool { return len(route.Broker(b.Name).Addrs) == 0 })
+		brokers = slices.DeleteFunc(brokers, func(b protocol.BrokerData) bool { return !route.Has(b.Name) })
 	}
 	if len(brokers) == 0 {
 		return fmt.Errorf("%w: %s is on none of the chosen brokers", rocketmq.ErrTopicNotFound, topic)

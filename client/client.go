@@ -11,7 +11,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/rocketmq/rocketmq/internal/instance"
-	"github.com/rocketmq/rocketmq/internal/protocol"
+	"github.com/rocketmq/rocketmq/internal/setting"
 )
 
 // Client is a process's link to one cluster. It is safe for concurrent use.
@@ -32,13 +32,8 @@ func New(options ...Option) (*Client, error) {
 		PersistInterval:   10 * time.Second,
 		RebalanceInterval: 20 * time.Second,
 	}
-	for _, option := range options {
-		if option == nil {
-			return nil, protocol.Invalid("option", "it is nil")
-		}
-		if err := option(&s); err != nil {
-			return nil, err
-		}
+	if err := setting.Apply(&s, options); err != nil {
+		return nil, err
 	}
 	if s.Resolve == nil {
 		if err := WithNameServers(os.Getenv("NAMESRV_ADDR"))(&s); err != nil {

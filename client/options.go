@@ -11,6 +11,7 @@ import (
 
 	"github.com/rocketmq/rocketmq/internal/instance"
 	"github.com/rocketmq/rocketmq/internal/protocol"
+	"github.com/rocketmq/rocketmq/internal/setting"
 	"github.com/rocketmq/rocketmq/remoting"
 )
 
@@ -79,41 +80,39 @@ func WithInstanceName(name string) Option {
 // WithRequestTimeout bounds connecting, and each request other than sends and
 // pulls. The default is 3 s.
 func WithRequestTimeout(d time.Duration) Option {
-	return func(s *settings) error { return setDuration(&s.RequestTimeout, "WithRequestTimeout", d, time.Hour) }
+	return func(s *settings) error {
+		return setting.Set(&s.RequestTimeout, "WithRequestTimeout", d, time.Millisecond, time.Hour)
+	}
 }
 
 // WithRouteInterval sets how often routes are refreshed while nothing fails.
 // The default is 30 s.
 func WithRouteInterval(d time.Duration) Option {
-	return func(s *settings) error { return setDuration(&s.RouteInterval, "WithRouteInterval", d, time.Hour) }
+	return func(s *settings) error {
+		return setting.Set(&s.RouteInterval, "WithRouteInterval", d, time.Millisecond, time.Hour)
+	}
 }
 
 // WithHeartbeatInterval sets how often brokers hear from each role. The default
 // is 30 s and the limit 1 min, since brokers drop a member after 2 min.
 func WithHeartbeatInterval(d time.Duration) Option {
 	return func(s *settings) error {
-		return setDuration(&s.HeartbeatInterval, "WithHeartbeatInterval", d, time.Minute)
+		return setting.Set(&s.HeartbeatInterval, "WithHeartbeatInterval", d, time.Millisecond, time.Minute)
 	}
 }
 
 // WithPersistInterval sets how often consumers commit the offsets of busy
 // queues. The default is 10 s.
 func WithPersistInterval(d time.Duration) Option {
-	return func(s *settings) error { return setDuration(&s.PersistInterval, "WithPersistInterval", d, time.Hour) }
+	return func(s *settings) error {
+		return setting.Set(&s.PersistInterval, "WithPersistInterval", d, time.Millisecond, time.Hour)
+	}
 }
 
 // WithRebalanceInterval sets how often consumers check their share without
 // being told of a change. The default is 20 s.
 func WithRebalanceInterval(d time.Duration) Option {
 	return func(s *settings) error {
-		return setDuration(&s.RebalanceInterval, "WithRebalanceInterval", d, time.Hour)
+		return setting.Set(&s.RebalanceInterval, "WithRebalanceInterval", d, time.Millisecond, time.Hour)
 	}
-}
-
-func setDuration(setting *time.Duration, option string, d, limit time.Duration) error {
-	if d < time.Millisecond || d > limit {
-		return protocol.Invalid(option, "%v is outside 1ms to %v", d, limit)
-	}
-	*setting = d
-	return nil
 }

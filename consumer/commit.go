@@ -28,7 +28,7 @@ type commits struct {
 	committedAt atomic.Time
 
 	// committing keeps one commit in flight: a broker takes whichever comes last.
-	committing turn
+	committing instance.Turn
 	committed  int64
 }
 

@@ -44,13 +44,3 @@ func (m *member) lag(ctx context.Context) ([]QueueLag, error) {
 	})
 	return slices.DeleteFunc(lags, func(lag QueueLag) bool { return lag.End < 0 }), err
 }
-
-// ownedQueues lists the queues that are not being given up.
-func (m *member) ownedQueues() (queues []rocketmq.Queue) {
-	for _, o := range m.ownersOf("") {
-		if o.owned.Err() == nil {
-			queues = append(queues, m.appQueue(o.queue))
-		}
-	}
-	return queues
-}

@@ -33,7 +33,7 @@ type queueLock struct {
 	trustedUntil atomic.Duration
 
 	// mu is held during each request, so that no renewal can follow the unlock.
-	mu    turn
+	mu    instance.Turn
 	renew bool
 }
 

@@ -37,7 +37,7 @@ type member struct {
 	stopTakers func(ctx context.Context)
 
 	// control makes Start and changes of subscription take turns.
-	control turn
+	control instance.Turn
 	// subscriptions is replaced, never changed.
 	subscriptions atomic.Pointer[map[string]*subscription]
 
@@ -48,7 +48,7 @@ type member struct {
 	startedAt  time.Time
 	work       sync.WaitGroup
 
-	rebalancing   turn
+	rebalancing   instance.Turn
 	seenMembers   map[string][]string // by topic; guarded by rebalancing
 	failingSince  time.Time           // of rebalances; guarded by rebalancing
 	retryExpected atomic.Time         // until when the retry topic's route is looked for
@@ -79,7 +79,7 @@ func newMember(c *client.Client, group string, k kind, options []Option) (*membe
 	}
 	m := &member{
 		instance: i, group: group, settings: s, engine: newEngine(i, s), store: s.store,
-		control: newTurn(), rebalancing: newTurn(),
+		control: instance.NewTurn(), rebalancing: instance.NewTurn(),
 		seenMembers: make(map[string][]string), renewLocks: instance.NewSignal(),
 		owners: make(map[rocketmq.Queue]*queueOwner), stopped: make(chan struct{}),
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/rocketmq/rocketmq"
+	"github.com/rocketmq/rocketmq/internal/instance"
 )
 
 // Errors with which a broadcast consumer's Start refuses its offset file. The message names the file.
@@ -31,7 +32,7 @@ type localFileOffsetStore struct {
 	replace func(path string, data []byte) error
 
 	// writing is held during all I/O, and taken before mu.
-	writing turn
+	writing instance.Turn
 	path    string
 	guard   *flock.Flock
 	written uint64 // the changes that the file holds
@@ -43,7 +44,7 @@ type localFileOffsetStore struct {
 }
 
 func newLocalFileOffsetStore(group string) *localFileOffsetStore {
-	return &localFileOffsetStore{group: group, replace: replaceFile, writing: newTurn(), notOpen: ErrNotStarted}
+	return &localFileOffsetStore{group: group, replace: replaceFile, writing: instance.NewTurn(), notOpen: ErrNotStarted}
 }
 
 func (s *localFileOffsetStore) open(path string, servers []string) error {

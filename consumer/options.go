@@ -3,13 +3,13 @@ package consumer
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/rocketmq/rocketmq"
 	"github.com/rocketmq/rocketmq/internal/protocol"
+	"github.com/rocketmq/rocketmq/internal/setting"
 )
 
 // kind is a sort of consumer, as a bit.
@@ -104,13 +104,6 @@ func newSettings(k kind, options []Option) (*settings, error) {
 	return s, nil
 }
 
-func setWithin[T cmp.Ordered](setting *T, value, low, high T) string {
-	if *setting = value; value >= low && value <= high {
-		return ""
-	}
-	return fmt.Sprintf("%v is outside %v to %v", value, low, high)
-}
-
 func refuseIf(bad bool, reason string) string {
 	if bad {
 		return reason
@@ -154,13 +147,13 @@ func WithOrder(order Order) Option {
 // WithConcurrency bounds the handler calls that run at one time. The default is
 // 128. A manual handler stops counting when it returns.
 func WithConcurrency(n int) Option {
-	return Option{"WithConcurrency", withHandlers, func(s *settings) string { return setWithin(&s.concurrency, n, 1, 100_000) }}
+	return Option{"WithConcurrency", withHandlers, func(s *settings) string { return setting.SetOrExplain(&s.concurrency, n, 1, 100_000) }}
 }
 
 // WithMaxRetries dead-letters a message that has failed after n retries. The
 // default is 16, and no limit for an ordered consumer.
 func WithMaxRetries(n int) Option {
-	return Option{"WithMaxRetries", anyKind, func(s *settings) string { return setWithin(&s.maxRetries, n, 0, 1_000_000_000) }}
+	return Option{"WithMaxRetries", anyKind, func(s *settings) string { return setting.SetOrExplain(&s.maxRetries, n, 0, 1_000_000_000) }}
 }
 
 // WithAckDeadline sets how long a delivery may stay unfinished, 15 min by
@@ -168,7 +161,7 @@ func WithMaxRetries(n int) Option {
 // reported and waited for. [Delivery.Extend] starts the time again.
 func WithAckDeadline(d time.Duration) Option {
 	return Option{"WithAckDeadline", anyKind, func(s *settings) string {
-		return setWithin(&s.ackDeadline, d, 10*time.Millisecond, 7*24*time.Hour)
+		return setting.SetOrExplain(&s.ackDeadline, d, 10*time.Millisecond, 7*24*time.Hour)
 	}}
 }
 
@@ -177,7 +170,7 @@ func WithAckDeadline(d time.Duration) Option {
 // deadline. The default is 10 s. Give all members of a group the same value.
 func WithDrainTimeout(d time.Duration) Option {
 	return Option{"WithDrainTimeout", anyKind, func(s *settings) string {
-		return setWithin(&s.drainTimeout, d, time.Millisecond, time.Hour)
+		return setting.SetOrExplain(&s.drainTimeout, d, time.Millisecond, time.Hour)
 	}}
 }
 
@@ -185,7 +178,7 @@ func WithDrainTimeout(d time.Duration) Option {
 // messages or its first has waited for wait. The default is 32 and 10 ms.
 func WithBatch(size int, wait time.Duration) Option {
 	return Option{"WithBatch", withHandlers, func(s *settings) string {
-		return cmp.Or(setWithin(&s.batchSize, size, 1, 1_000_000), setWithin(&s.batchWait, wait, 0, time.Hour))
+		return cmp.Or(setting.SetOrExplain(&s.batchSize, size, 1, 1_000_000), setting.SetOrExplain(&s.batchWait, wait, 0, time.Hour))
 	}}
 }
 
@@ -221,7 +214,7 @@ func WithFlowControl(limits FlowControl) Option {
 
 // WithRateLimit delivers at most that many messages a second, retries included.
 func WithRateLimit(perSecond float64) Option {
-	return Option{"WithRateLimit", anyKind, func(s *settings) string { return setWithin(&s.ratePerSec, perSecond, 0.001, 1e9) }}
+	return Option{"WithRateLimit", anyKind, func(s *settings) string { return setting.SetOrExplain(&s.ratePerSec, perSecond, 0.001, 1e9) }}
 }
 
 // WithMiddleware wraps every handler. The first middleware is the outermost.

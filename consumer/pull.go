@@ -133,13 +133,11 @@ func (c *DefaultPullConsumer) Commit(ctx context.Context) error {
 	// acknowledged, so its turn to commit is taken first.
 	owners := m.ownersOf("")
 	for index, o := range owners {
-		select {
-		case o.committing <- struct{}{}:
-		case <-ctx.Done():
+		if err := o.committing.LockWithin(ctx); err != nil {
 			for _, taken := range owners[:index] {
 				taken.committing.Unlock()
 			}
-			return ctx.Err()
+			return err
 		}
 	}
 	var late error

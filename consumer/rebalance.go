@@ -12,19 +12,9 @@ import (
 	"github.com/rocketmq/rocketmq/internal/protocol"
 )
 
-const (
-	// retryTopicWatch is how long the retry topic's route is looked for after a
-	// broker should have created it.
-	retryTopicWatch = 30 * time.Second
-	// absenceGrace is how long the queues of a broker that has left the route
-	// are kept. If it was only restarting, they go on without repeating anything.
-	absenceGrace = time.Minute
-	// reminderPause spaces the heartbeats that a rebalance asks for. While the members'
-	// subscriptions differ, brokers answer each heartbeat with a call for a rebalance.
-	reminderPause = 500 * time.Millisecond
-)
-
-var errUnlisted = errors.New("does not list this member")
+// absenceGrace is how long the queues of a broker that has left the route
+// are kept. If it was only restarting, they go on without repeating anything.
+const absenceGrace = time.Minute
 
 // Rebalance takes the queues that are this member's share and releases the others.
 func (m *member) Rebalance(ctx context.Context) (settled bool) {
@@ -96,42 +86,6 @@ func (m *member) rebalanceTopic(ctx context.Context, s *subscription, membersByA
 	return nil
 }
 
-// fetchMembers asks the first broker of a route that answers, so that all
-// members work from the same list.
-func (m *member) fetchMembers(ctx context.Context, route *protocol.Route, known map[string][]string) (members []string, err error) {
-	err = rocketmq.ErrNoBroker
-	for _, broker := range route.Brokers {
-		addr := broker.Addr(protocol.MasterID)
-		if members, asked := known[addr]; asked {
-			if members == nil {
-				continue
-			}
-			return members, nil
-		}
-		known[addr] = nil
-		answer, callErr := m.instance.Call(ctx, addr, protocol.MembersRequest(m.group))
-		if err = callErr; err == nil {
-			members, err = protocol.ParseMembers(answer.Body)
-		}
-		if err == nil && slices.Contains(members, m.instance.ID) {
-			known[addr] = members
-			if conn, err := m.instance.Remoting.Conn(ctx, addr); err == nil {
-				m.roster.cameOn(conn)
-			}
-			return members, nil
-		}
-		if answer != nil {
-			// The broker has forgotten this member, or has yet to hear of it.
-			if time.Since(m.remindedAt.Load()) >= reminderPause {
-				m.remindedAt.Store(time.Now())
-				m.membership.Changed()
-			}
-			err = errors.Join(fmt.Errorf("%s %w", broker.Name, errUnlisted), err)
-		}
-	}
-	return nil, err
-}
-
 // own makes share the queues that the member owns in one topic. contested says
 // that another member may still be draining them.
 func (m *member) own(s *subscription, route *protocol.Route, share []rocketmq.Queue, contested bool) {
@@ -157,7 +111,7 @@ func (m *member) own(s *subscription, route *protocol.Route, share []rocketmq.Qu
 		if q.Topic != s.Topic {
 			continue
 		}
-		if wanted[q] || protocol.IsLogical(q) || len(route.Broker(q.Broker).Addrs) > 0 {
+		if wanted[q] || protocol.IsLogical(q) || route.Has(q.Broker) {
 			o.absentSince = time.Time{}
 		} else if o.absentSince.IsZero() {
 			o.absentSince = time.Now()
@@ -205,36 +159,6 @@ func (m *member) releaseAndWait(drain context.Context, owners []*queueOwner) err
 	return errors.Join(errs...)
 }
 
-// expectRetryTopic says that a broker has just created the retry topic, or should have.
-func (m *member) expectRetryTopic() {
-	m.retryExpected.Store(time.Now().Add(retryTopicWatch))
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.membership != nil {
-		m.membership.Rebalance()
-	}
-}
-
-// findRetryTopic refreshes the retry topic's route while it lacks one of the
-// consumer's brokers, and reports whether the search is over.
-func (m *member) findRetryTopic(ctx context.Context) bool {
-	topic := protocol.RetryTopic(m.group)
-	complete := func() bool {
-		retry := m.instance.CachedRoute(topic)
-		return !slices.ContainsFunc(m.Topics(), func(subscribed string) bool {
-			route := m.instance.CachedRoute(subscribed)
-			return route != nil && slices.ContainsFunc(route.Brokers, func(b protocol.BrokerData) bool {
-				return retry == nil || len(retry.Broker(b.Name).Addrs) == 0
-			})
-		})
-	}
-	if complete() {
-		return true
-	}
-	_, _ = m.instance.RefreshRoute(ctx, topic)
-	return complete() || time.Now().After(m.retryExpected.Load())
-}
-
 // PersistOffsets is for the instance.
 func (m *member) PersistOffsets() {
 	for _, o := range m.ownersOf("") {
@@ -251,4 +175,14 @@ func (m *member) Reconnected() {
 		o.recommit.Store(true)
 		o.commitSoon.Raise()
 	}
+}
+
+// ownedQueues lists the queues that are not being given up.
+func (m *member) ownedQueues() (queues []rocketmq.Queue) {
+	for _, o := range m.ownersOf("") {
+		if o.owned.Err() == nil {
+			queues = append(queues, m.appQueue(o.queue))
+		}
+	}
+	return queues
 }

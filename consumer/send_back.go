@@ -209,8 +209,11 @@ func (m *member) retryCopy(f failure) (*protocol.Send, error) {
 	if broken, ok := errors.AsType[*undecodable](f.cause); ok {
 		send.SysFlag = protocol.SysFlag(broken.codec)
 	} else if len(d.Body) >= compressFrom {
-		send.SysFlag = protocol.SysFlag(protocol.Zlib)
-		send.Body, err = protocol.Zlib.Compress(nil, d.Body)
+		// A body that does not shrink would grow, perhaps past the broker's limit.
+		var compressed []byte
+		if compressed, err = protocol.Zlib.Compress(nil, d.Body); len(compressed) < len(d.Body) {
+			send.SysFlag, send.Body = protocol.SysFlag(protocol.Zlib), compressed
+		}
 	}
 	return send, err
 }

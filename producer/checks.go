@@ -83,7 +83,7 @@ func (p *Producer) check(ctx context.Context, conn *remoting.Conn, half *protoco
 		}
 		return err
 	})
-	if p.announce(decision); decision.Verdict == Undecided {
+	if p.tellDecision(decision); decision.Verdict == Undecided {
 		return err
 	}
 	_, err = p.sendVerdict(conn, decision.Verdict, half)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rocketmq/rocketmq/internal/protocol"
+	"github.com/rocketmq/rocketmq/internal/setting"
 	"github.com/rocketmq/rocketmq/remoting"
 )
 
@@ -47,13 +48,8 @@ func newSettings(options []Option) (settings, error) {
 		attemptTimeout: 3 * time.Second,
 		retries:        math.MaxInt,
 	}
-	for _, option := range options {
-		if option == nil {
-			return s, protocol.Invalid("option", "it is nil")
-		}
-		if err := option(&s); err != nil {
-			return s, err
-		}
+	if err := setting.Apply(&s, options); err != nil {
+		return s, err
 	}
 	if s.checker != nil && s.group == defaultGroup {
 		return s, protocol.Invalid("WithChecker", "it needs WithGroup, since brokers ask any producer of the group")
@@ -100,24 +96,26 @@ func WithCompression(compression Compression) Option {
 // default is 4 KiB.
 func WithCompressionThreshold(bytes int) Option {
 	return func(s *settings) error {
-		return set(&s.compressFrom, "WithCompressionThreshold", bytes, 1, largestMessage)
+		return setting.Set(&s.compressFrom, "WithCompressionThreshold", bytes, 1, largestMessage)
 	}
 }
 
 // WithMaxBodySize sets the largest body, before compression, for brokers whose
 // maxMessageSize is not the default of 4 MiB.
 func WithMaxBodySize(bytes int) Option {
-	return func(s *settings) error { return set(&s.maxBodySize, "WithMaxBodySize", bytes, 1, largestMessage) }
+	return func(s *settings) error {
+		return setting.Set(&s.maxBodySize, "WithMaxBodySize", bytes, 1, largestMessage)
+	}
 }
 
 // WithBatchLimit bounds one batch. The default is 1024 messages and 256 KiB. A
 // larger message goes alone, and a limit of one message turns batching off.
 func WithBatchLimit(messages, bytes int) Option {
 	return func(s *settings) error {
-		if err := set(&s.batchLimit.messages, "WithBatchLimit", messages, 1, protocol.MaxBatchEntries); err != nil {
+		if err := setting.Set(&s.batchLimit.messages, "WithBatchLimit", messages, 1, protocol.MaxBatchEntries); err != nil {
 			return err
 		}
-		return set(&s.batchLimit.bytes, "WithBatchLimit", bytes, 1, largestMessage)
+		return setting.Set(&s.batchLimit.bytes, "WithBatchLimit", bytes, 1, largestMessage)
 	}
 }
 
@@ -125,10 +123,10 @@ func WithBatchLimit(messages, bytes int) Option {
 // send blocks. The default is 65,536 messages and 32 MiB, after compression.
 func WithBuffer(messages, bytes int) Option {
 	return func(s *settings) error {
-		if err := set(&s.bufferLimit.messages, "WithBuffer", messages, 1, math.MaxInt); err != nil {
+		if err := setting.Set(&s.bufferLimit.messages, "WithBuffer", messages, 1, math.MaxInt); err != nil {
 			return err
 		}
-		return set(&s.bufferLimit.bytes, "WithBuffer", bytes, 1, math.MaxInt)
+		return setting.Set(&s.bufferLimit.bytes, "WithBuffer", bytes, 1, math.MaxInt)
 	}
 }
 
@@ -137,7 +135,7 @@ func WithBuffer(messages, bytes int) Option {
 // that has begun is waited for.
 func WithSendTimeout(d time.Duration) Option {
 	return func(s *settings) error {
-		return set(&s.sendTimeout, "WithSendTimeout", d, time.Millisecond, 24*time.Hour)
+		return setting.Set(&s.sendTimeout, "WithSendTimeout", d, time.Millisecond, 24*time.Hour)
 	}
 }
 
@@ -145,7 +143,7 @@ func WithSendTimeout(d time.Duration) Option {
 // default is 3 s.
 func WithAttemptTimeout(d time.Duration) Option {
 	return func(s *settings) error {
-		return set(&s.attemptTimeout, "WithAttemptTimeout", d, time.Millisecond, time.Hour)
+		return setting.Set(&s.attemptTimeout, "WithAttemptTimeout", d, time.Millisecond, time.Hour)
 	}
 }
 
@@ -153,16 +151,5 @@ func WithAttemptTimeout(d time.Duration) Option {
 // the send timeout, but end with the third whose outcome is unknown. With zero
 // the producer never stores a message twice.
 func WithRetries(n int) Option {
-	return func(s *settings) error { return set(&s.retries, "WithRetries", n, 0, math.MaxInt) }
-}
-
-func set[T int | time.Duration](setting *T, option string, value, least, most T) error {
-	if value < least {
-		return protocol.Invalid(option, "%v is below %v", value, least)
-	}
-	if value > most {
-		return protocol.Invalid(option, "%v is above %v", value, most)
-	}
-	*setting = value
-	return nil
+	return func(s *settings) error { return setting.Set(&s.retries, "WithRetries", n, 0, math.MaxInt) }
 }

@@ -210,8 +210,7 @@ func (p *Producer) pushReply(ctx context.Context, request *rocketmq.Record, repl
 		}
 		remark := remarkOf(err)
 		gone := strings.Contains(remark, "push reply message")
-		transient := gone && strings.Contains(remark, "not found") || !instance.IsRefusal(err) ||
-			instance.HasCode(err, rocketmq.CodeBusy) || instance.HasCode(err, rocketmq.CodeGoAway)
+		transient := gone && strings.Contains(remark, "not found") || !instance.IsFirmRefusal(err)
 		if transient && attempt < replyAttempts && instance.Sleep(ctx, backoff.Next()) {
 			continue
 		}

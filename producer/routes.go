@@ -119,7 +119,7 @@ func (p *Producer) watchLostBrokers() {
 		// Without an answer, as from a proxy, every broker keeps its keys.
 		if cluster, err := p.instance.ClusterInfo(p.life); err == nil {
 			for t, links := range suspects {
-				p.dropDeparted(t, registered(links, cluster))
+				p.dropDeparted(t, withLiveMaster(links, cluster))
 			}
 		}
 	}
@@ -145,7 +145,7 @@ func (p *Producer) lostLinks() map[*topic][]suspect {
 	return suspects
 }
 
-func registered(suspects []suspect, cluster protocol.ClusterInfo) []suspect {
+func withLiveMaster(suspects []suspect, cluster protocol.ClusterInfo) []suspect {
 	return slices.DeleteFunc(suspects, func(s suspect) bool { return cluster.Brokers[s.name].Addrs[protocol.MasterID] == "" })
 }
 
@@ -165,8 +165,8 @@ func (p *Producer) dropDeparted(t *topic, suspects []suspect) {
 		return
 	}
 	var departed []*link
-	for _, s := range registered(suspects, cluster) {
-		if len(route.Broker(s.name).Addrs) == 0 {
+	for _, s := range withLiveMaster(suspects, cluster) {
+		if !route.Has(s.name) {
 			departed = append(departed, s.link)
 		}
 	}

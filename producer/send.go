@@ -29,16 +29,16 @@ func (p *Producer) SendAsync(ctx context.Context, msg *rocketmq.Message, callbac
 	if callback == nil {
 		return protocol.Invalid("callback", "it is nil; SendOneway needs none")
 	}
-	return p.sendAndForget(ctx, KindAsync, msg, callback, options)
+	return p.sendWithCallback(ctx, KindAsync, msg, callback, options)
 }
 
 // SendOneway is [Producer.SendAsync] for callers who want no outcome. A failure
 // goes to the client's log and error hook.
 func (p *Producer) SendOneway(ctx context.Context, msg *rocketmq.Message, options ...SendOption) error {
-	return p.sendAndForget(ctx, KindOneway, msg, p.reportFailure, options)
+	return p.sendWithCallback(ctx, KindOneway, msg, p.reportFailure, options)
 }
 
-func (p *Producer) sendAndForget(ctx context.Context, kind Kind, msg *rocketmq.Message, callback func(Result, error), options []SendOption) error {
+func (p *Producer) sendWithCallback(ctx context.Context, kind Kind, msg *rocketmq.Message, callback func(Result, error), options []SendOption) error {
 	out, err := p.intercept(ctx, kind, msg)
 	if err != nil {
 		return err

@@ -119,7 +119,7 @@ func (p *Producer) SendInTransaction(ctx context.Context, msg *rocketmq.Message,
 	default:
 		return result, err
 	}
-	p.announce(Decision{Verdict: verdict, Topic: msg.Topic, Tag: msg.Tag, Keys: msg.Keys, ID: result.ID, OffsetID: result.OffsetID})
+	p.tellDecision(Decision{Verdict: verdict, Topic: msg.Topic, Tag: msg.Tag, Keys: msg.Keys, ID: result.ID, OffsetID: result.OffsetID})
 	if verdict != Undecided {
 		p.reportUnsettled(p.endTransaction(result, at, verdict))
 	}
@@ -200,7 +200,7 @@ func (p *Producer) reportUnsettled(err error) {
 	}
 }
 
-func (p *Producer) announce(decision Decision) {
+func (p *Producer) tellDecision(decision Decision) {
 	decision.Group = p.group
 	for _, hook := range p.decisionHooks {
 		decision.Keys = slices.Clone(decision.Keys)

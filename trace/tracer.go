@@ -14,6 +14,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"sync"
 	"time"
@@ -21,6 +22,7 @@ import (
 	"github.com/rocketmq/rocketmq/client"
 	"github.com/rocketmq/rocketmq/internal/instance"
 	"github.com/rocketmq/rocketmq/internal/protocol"
+	"github.com/rocketmq/rocketmq/internal/setting"
 	"github.com/rocketmq/rocketmq/producer"
 )
 
@@ -49,10 +51,7 @@ func WithTopic(topic string) Option {
 // default is 8 MiB, and a record takes about 250 bytes.
 func WithBuffer(bytes int) Option {
 	return func(t *Tracer) error {
-		if t.limit = bytes; bytes < 1<<10 {
-			return protocol.Invalid("WithBuffer", "%d is below 1024", bytes)
-		}
-		return nil
+		return setting.Set(&t.limit, "WithBuffer", bytes, 1<<10, math.MaxInt)
 	}
 }
 
@@ -98,13 +97,8 @@ func New(c *client.Client, options ...Option) (*Tracer, error) {
 		due: instance.NewSignal(), stopped: make(chan struct{}),
 		requestIDs: protocol.NewUniqueIDs(instance.LocalIP(), os.Getpid(), time.Now()),
 	}
-	for _, option := range options {
-		if option == nil {
-			return nil, protocol.Invalid("option", "it is nil")
-		}
-		if err := option(t); err != nil {
-			return nil, err
-		}
+	if err := setting.Apply(t, options); err != nil {
+		return nil, err
 	}
 	if t.producer, err = producer.New(c, producer.WithGroup(producerGroup)); err != nil {
 		return nil, err

@@ -78,6 +78,12 @@ func IsRefusal(err error) bool {
 	return ok
 }
 
+// IsFirmRefusal reports whether err is the answer of a server that is neither
+// busy nor stopping, so that asking again is of no use.
+func IsFirmRefusal(err error) bool {
+	return IsRefusal(err) && !HasCode(err, rocketmq.CodeBusy) && !HasCode(err, rocketmq.CodeGoAway)
+}
+
 // HasCode reports whether err is a server's answer with that code.
 func HasCode(err error, code rocketmq.Code) bool {
 	refusal, ok := errors.AsType[*rocketmq.BrokerError](err)

@@ -26,7 +26,7 @@ type beater struct {
 	// role stays registered there for as long as that works.
 	unwanted atomic.Bool
 
-	turn chan struct{} // holds a token during a request, and guards the rest
+	turn Turn // held during a request, and guards the rest
 	// conn carried the last heartbeat. Membership belongs to a connection.
 	conn     *remoting.Conn
 	revision uint64
@@ -34,7 +34,7 @@ type beater struct {
 }
 
 func newBeater(m *Membership, addr string) *beater {
-	return &beater{membership: m, addr: addr, wake: NewSignal(), turn: make(chan struct{}, 1)}
+	return &beater{membership: m, addr: addr, wake: NewSignal(), turn: NewTurn()}
 }
 
 func (b *beater) run() {
@@ -71,12 +71,10 @@ func (b *beater) run() {
 // beat sends a heartbeat, unless the broker's knowledge is current.
 func (b *beater) beat(ctx context.Context) (*remoting.Conn, error) {
 	m := b.membership
-	select {
-	case b.turn <- struct{}{}:
-		defer func() { <-b.turn }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := b.turn.LockWithin(ctx); err != nil {
+		return nil, err
 	}
+	defer b.turn.Unlock()
 	revision := m.revision.Load()
 	if b.conn != nil && b.conn.Alive() && b.revision == revision && time.Now().Before(b.due) {
 		return b.conn, nil
@@ -115,8 +113,8 @@ func (b *beater) call(request *remoting.Command) error {
 }
 
 func (b *beater) unregister(request *remoting.Command) error {
-	b.turn <- struct{}{}
-	defer func() { <-b.turn }()
+	b.turn.Lock()
+	defer b.turn.Unlock()
 	if b.conn == nil || !b.conn.Alive() {
 		return nil
 	}

@@ -102,7 +102,7 @@ func (m *Membership) Announce(ctx context.Context) error {
 		if err != nil {
 			b.wake.Raise()
 		}
-		if IsRefusal(err) && !HasCode(err, rocketmq.CodeBusy) && !HasCode(err, rocketmq.CodeGoAway) {
+		if IsFirmRefusal(err) {
 			return err
 		}
 		return nil

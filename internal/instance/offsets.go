@@ -55,8 +55,7 @@ func (i *Instance) SearchOffset(ctx context.Context, group string, q rocketmq.Qu
 
 // scanFor reads one answer's worth of messages, looking for one stored at or after t.
 func (i *Instance) scanFor(ctx context.Context, group string, q rocketmq.Queue, offset int64, t time.Time) (next int64, found bool, err error) {
-	all := &protocol.Subscription{Topic: q.Topic, Expression: "*", Type: protocol.ExpressionTag}
-	answer, err := i.CallReadable(ctx, q, protocol.Pull{Group: group, Queue: q, Offset: offset, Count: usualPullCount, Subscription: all}.Command())
+	answer, err := i.CallReadable(ctx, q, protocol.Pull{Group: group, Queue: q, Offset: offset, Count: usualPullCount, Subscription: protocol.Unfiltered(q.Topic)}.Command())
 	if answer == nil {
 		return 0, false, err
 	}

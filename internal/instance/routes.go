@@ -37,9 +37,9 @@ type topicRoute struct {
 	used  atomic.Bool
 	stale atomic.Bool
 
-	fetching  chan struct{} // holds a token during a fetch, so answers apply in order
+	fetching  Turn // held during a fetch, so answers apply in order
 	fetches   atomic.Uint64
-	lastError error // of the latest fetch; guarded by the token
+	lastError error // of the latest fetch; guarded by fetching
 
 	// Guarded by routeTable.mu.
 	fetchedAt  time.Time
@@ -65,7 +65,7 @@ func (t *routeTable) findOrAdd(topic string) *topicRoute {
 	defer t.mu.Unlock()
 	if t.topics[topic] == nil {
 		now := time.Now()
-		t.topics[topic] = &topicRoute{fetching: make(chan struct{}, 1), fetchedAt: now, lastUsed: now}
+		t.topics[topic] = &topicRoute{fetching: NewTurn(), fetchedAt: now, lastUsed: now}
 	}
 	return t.topics[topic]
 }
@@ -96,12 +96,10 @@ func (i *Instance) Route(ctx context.Context, topic string) (*protocol.Route, er
 func (i *Instance) RefreshRoute(ctx context.Context, topic string) (*protocol.Route, error) {
 	entry := i.routes.findOrAdd(topic)
 	before := entry.fetches.Load()
-	select {
-	case entry.fetching <- struct{}{}:
-		defer func() { <-entry.fetching }()
-	case <-ctx.Done():
-		return nil, fmt.Errorf("rocketmq: route of %s: %w", topic, ctx.Err())
+	if err := entry.fetching.LockWithin(ctx); err != nil {
+		return nil, fmt.Errorf("rocketmq: route of %s: %w", topic, err)
 	}
+	defer entry.fetching.Unlock()
 	// Another caller's deadline says nothing about the topic.
 	if entry.fetches.Load() == before || entry.lastError != nil && !IsRefusal(entry.lastError) {
 		entry.fetches.Inc()
@@ -236,3 +234,7 @@ func (t *routeTable) due(interval time.Duration) (topics []string, wait time.Dur
 	}
 	return topics, wait
 }
+
+// Proxied reports whether the brokers are reached through the 5.x proxy. It is
+// known once a route has been fetched.
+func (i *Instance) Proxied() bool { return i.proxied.Load() }

@@ -81,13 +81,6 @@ func DeleteGroupRequest(group string) *remoting.Command {
 	return c
 }
 
-// GroupRequest returns a request whose only field is a group.
-func GroupRequest(code int32, group string) *remoting.Command {
-	c := &remoting.Command{Code: code}
-	c.Fields.Add("consumerGroup", group)
-	return c
-}
-
 // GroupConnections is the body of the answer to [ReqGroupConnections].
 type GroupConnections struct {
 	Connections []struct {
@@ -97,12 +90,6 @@ type GroupConnections struct {
 	} `json:"connectionSet"`
 	Subscriptions map[string]Subscription `json:"subscriptionTable"`
 	Model         string                  `json:"messageModel"`
-}
-
-// ConsumeStats is the body of the answer to [ReqConsumeStats]. Only its keys
-// are read: its figures do not tell a group without offsets from one at 0.
-type ConsumeStats struct {
-	Queues QueueMap[struct{}] `json:"offsetTable"`
 }
 
 // ResetRequest makes live members go to an offset that was just committed for q.

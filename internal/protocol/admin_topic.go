@@ -8,13 +8,6 @@ import (
 	"github.com/rocketmq/rocketmq/remoting"
 )
 
-// Requests to a broker about one topic.
-const (
-	ReqTopicGroups = 300
-	// ReqTopicConfig is unknown to 4.9.
-	ReqTopicConfig = 351
-)
-
 // TopicConfig is a topic's settings on one broker, and the body of the answer
 // to [ReqTopicConfig].
 type TopicConfig struct {
@@ -52,13 +45,6 @@ func (t TopicConfig) Command() *remoting.Command {
 	return c
 }
 
-// TopicRequest returns a request whose only field is a topic.
-func TopicRequest(code int32, topic string) *remoting.Command {
-	c := &remoting.Command{Code: code}
-	c.Fields.Add("topic", topic)
-	return c
-}
-
 // TopicConfigs is the body of the answer to [ReqAllTopicConfigs].
 type TopicConfigs struct {
 	Topics map[string]TopicConfig `json:"topicConfigTable"`
@@ -74,9 +60,5 @@ type TopicGroups struct {
 func IsSystemTopic(topic string, b BrokerData) bool {
 	kind, _ := cutKind(topic)
 	return kind != "" || isSystemName(topic) || strings.HasPrefix(topic, "RMQ_SYS_") ||
-		slices.Contains([]string{b.Name, b.Cluster, b.Cluster + "_REPLY_TOPIC", "CHECKPOINT_TOPIC", "DefaultHeartBeatSyncerTopic"}, topic)
+		slices.Contains([]string{b.Name, b.Cluster, ReplyTopic(b.Cluster), "CHECKPOINT_TOPIC", "DefaultHeartBeatSyncerTopic"}, topic)
 }
-
-// Owns reports whether a name at the cluster belongs to the namespace. The
-// empty namespace owns every name.
-func (ns Namespace) Owns(name string) bool { return ns == "" || ns.Strip(name) != name }

@@ -35,6 +35,11 @@ type Subscription struct {
 	Version int64 `json:"subVersion"`
 }
 
+// Unfiltered returns the subscription to every message of a topic.
+func Unfiltered(topic string) *Subscription {
+	return &Subscription{Topic: topic, Expression: "*", Type: ExpressionTag}
+}
+
 // ConsumerData is one group's part of a heartbeat.
 type ConsumerData struct {
 	Group         string         `json:"groupName"`
@@ -71,11 +76,7 @@ func UnregisterRequest(clientID, producerGroup, consumerGroup string) *remoting.
 }
 
 // MembersRequest asks a broker for a group's client ids.
-func MembersRequest(group string) *remoting.Command {
-	c := &remoting.Command{Code: ReqMembers}
-	c.Fields.Add("consumerGroup", group)
-	return c
-}
+func MembersRequest(group string) *remoting.Command { return GroupRequest(ReqMembers, group) }
 
 // Members is the body of the answer to [MembersRequest].
 type Members struct {

@@ -54,3 +54,7 @@ func isSystemName(name string) bool {
 			"RMQ_SYS_TRANS_HALF_TOPIC", "RMQ_SYS_TRANS_OP_HALF_TOPIC", "TRANS_CHECK_MAX_TIME_TOPIC",
 		}, name)
 }
+
+// Owns reports whether a name at the cluster belongs to the namespace. The
+// empty namespace owns every name.
+func (ns Namespace) Owns(name string) bool { return ns == "" || ns.Strip(name) != name }

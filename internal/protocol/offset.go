@@ -42,13 +42,13 @@ func ParseOffset(answer *remoting.Command) (int64, error) { return answer.Fields
 
 // GroupProgressRequest asks a broker for a group's offsets in every topic for which it has any.
 func GroupProgressRequest(group, broker string) *remoting.Command {
-	c := &remoting.Command{Code: ReqConsumeStats}
-	c.Fields.Add("consumerGroup", group)
+	c := GroupRequest(ReqConsumeStats, group)
 	c.Fields.Add("bname", broker)
 	return c
 }
 
-// GroupProgress is the body of the answer to [GroupProgressRequest].
+// GroupProgress is the body of the answer to [GroupProgressRequest]. Only its keys
+// are read: its figures do not tell a group without offsets from one at 0.
 type GroupProgress struct {
 	Queues QueueMap[struct{}] `json:"offsetTable"`
 }

@@ -8,6 +8,7 @@ const (
 	PropShardingKey    = "__SHARDINGKEY"
 	PropWait           = "WAIT"
 	PropCluster        = "CLUSTER"
+	PropRegion         = "MSG_REGION" // also a field of the answer to a send
 	PropDelayLevel     = "DELAY"
 	PropTimerDelaySec  = "TIMER_DELAY_SEC"
 	PropTimerDelayMs   = "TIMER_DELAY_MS"

@@ -40,10 +40,12 @@ const (
 	ReqConsumeStats     = 208
 	ReqDeleteTopic      = 215
 	ReqResetOffsets     = 222
+	ReqTopicGroups      = 300
 	ReqSend             = 310
 	ReqSendBatch        = 320
 	ReqReplyV1          = 324
 	ReqReply            = 325
+	ReqTopicConfig      = 351 // unknown to 4.9
 	ReqLitePull         = 361
 	ReqRecall           = 370
 	ReqAssignment       = 400
@@ -102,4 +104,18 @@ func mustJSON[T any](body T) []byte {
 		panic(err)
 	}
 	return encoded
+}
+
+// TopicRequest returns a request whose only field is a topic.
+func TopicRequest(code int32, topic string) *remoting.Command {
+	c := &remoting.Command{Code: code}
+	c.Fields.Add("topic", topic)
+	return c
+}
+
+// GroupRequest returns a request whose only field is a group.
+func GroupRequest(code int32, group string) *remoting.Command {
+	c := &remoting.Command{Code: code}
+	c.Fields.Add("consumerGroup", group)
+	return c
 }

@@ -71,11 +71,7 @@ type Route struct {
 }
 
 // RouteRequest asks a name server for a topic's route.
-func RouteRequest(topic string) *remoting.Command {
-	c := &remoting.Command{Code: ReqRoute}
-	c.Fields.Add("topic", topic)
-	return c
-}
+func RouteRequest(topic string) *remoting.Command { return TopicRequest(ReqRoute, topic) }
 
 // ParseRoute reads the answer to [RouteRequest].
 func ParseRoute(topic string, body []byte) (*Route, error) {
@@ -129,6 +125,9 @@ func (r *Route) Broker(name string) BrokerData {
 	}
 	return BrokerData{Name: name}
 }
+
+// Has reports whether the route lists the named broker, with a master or a replica.
+func (r *Route) Has(broker string) bool { return len(r.Broker(broker).Addrs) > 0 }
 
 // Master returns the address of the named broker's master, or "".
 func (r *Route) Master(broker string) string { return r.Broker(broker).Addrs[MasterID] }

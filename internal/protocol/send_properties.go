@@ -1,8 +1,5 @@
 package protocol
 
-// PropRegion names the broker's region, in records and in answers to sends.
-const PropRegion = "MSG_REGION"
-
 // PropertyEffect is what a property means for the message that carries it.
 type PropertyEffect uint8
 

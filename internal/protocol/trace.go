@@ -2,10 +2,7 @@ package protocol
 
 import (
 	"cmp"
-	"encoding/binary"
-	"encoding/hex"
 	"math"
-	"net/netip"
 	"strconv"
 	"strings"
 	"time"
@@ -108,15 +105,4 @@ func traceText(text string) string {
 		}
 		return c
 	}, text)
-}
-
-// storeHostOf returns the broker's address that an offset id begins with, or "".
-func storeHostOf(offsetID string) string {
-	const portAndOffset = 4 + 8
-	id, _ := hex.DecodeString(offsetID)
-	addr, ok := netip.AddrFromSlice(id[:max(len(id)-portAndOffset, 0)])
-	if !ok {
-		return ""
-	}
-	return netip.AddrPortFrom(addr, uint16(binary.BigEndian.Uint32(id[len(id)-portAndOffset:]))).String()
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
 	"time"
 
 	"github.com/rocketmq/rocketmq"
@@ -76,14 +75,4 @@ func InviteChecksRequest(group, topic string) *remoting.Command {
 // HalfProperties returns the properties that mark a group's half message.
 func HalfProperties(group string) []byte {
 	return AppendProperty(AppendProperty(nil, PropTransaction, "true"), PropProducerGroup, group)
-}
-
-// LogOffsetOf returns the commit-log position that an offset id ends in.
-func LogOffsetOf(offsetID string) (int64, error) {
-	const digits = 16
-	offset, err := strconv.ParseInt(offsetID[max(len(offsetID)-digits, 0):], 16, 64)
-	if err != nil {
-		return 0, fmt.Errorf("rocketmq: the offset id %q: %w", offsetID, err)
-	}
-	return offset, nil
 }
