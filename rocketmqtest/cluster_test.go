@@ -198,3 +198,20 @@ func TestConcurrentSendsGetDistinctOffsets(t *testing.T) {
 		require.EqualValues(t, i, r.Offset)
 	}
 }
+
+func TestWithoutAutoCreateATopicMustBeCreated(t *testing.T) {
+	w := start(t, nil, rocketmqtest.WithoutAutoCreate())
+	require.ErrorIs(t, w.send(topic), rocketmq.ErrTopicNotFound)
+	require.NoError(t, w.CreateTopic(topic, 1))
+	require.NoError(t, w.send(topic))
+	require.NoError(t, w.WaitUntil(t.Context(), func() bool { return len(w.Records(topic)) == 1 }))
+}
+
+func TestWithoutSQLAFilterIsRefused(t *testing.T) {
+	check := protocol.FilterCheck{
+		ClientID: "one", Group: group,
+		Subscription: protocol.Subscription{Topic: topic, Type: protocol.ExpressionSQL, Expression: "n > 3"},
+	}
+	require.NoError(t, start(t, nil).do(check.Command()))
+	require.Error(t, start(t, nil, rocketmqtest.WithoutSQL()).do(check.Command()))
+}

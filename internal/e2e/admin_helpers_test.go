@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -62,32 +61,29 @@ func adminEverywhere(c *cluster, topic string, offset int64) map[rocketmq.Queue]
 // adminReader is a running consumer that keeps what it was given.
 type adminReader struct {
 	*consumer.DefaultPushConsumer
-	mu   sync.Mutex
-	seen []rocketmq.Record
+	log deliveryLog
 }
 
 // adminConsume starts a consumer. judge, if there is one, gives each delivery's outcome.
 func adminConsume(c *cluster, cl *client.Client, group, topic string, judge func(*consumer.Delivery) error, options ...consumer.Option) *adminReader {
-	pc, err := consumer.NewPush(cl, group, append([]consumer.Option{consumer.WithStart(consumer.FromFirst)}, options...)...)
-	require.NoError(c.t, err)
+	pc := c.newPushOn(cl, group, options...)
 	r := &adminReader{DefaultPushConsumer: pc}
-	require.NoError(c.t, pc.Subscribe(topic, consumer.All(), func(_ context.Context, d *consumer.Delivery) (err error) {
+	require.NoError(c.t, pc.Subscribe(topic, consumer.All(), func(ctx context.Context, d *consumer.Delivery) (err error) {
 		if judge != nil {
 			err = judge(d)
 		}
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.seen = append(r.seen, d.Record)
+		_ = r.log.handle(ctx, d)
 		return err
 	}))
 	require.NoError(c.t, pc.Start(c.ctx))
 	return r
 }
 
-func (r *adminReader) records() []rocketmq.Record {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.Clone(r.seen)
+func (r *adminReader) records() (records []rocketmq.Record) {
+	for _, d := range r.log.all() {
+		records = append(records, d.Record)
+	}
+	return records
 }
 
 // offsets returns the sorted offsets that each queue gave, from delivery number skip on.
