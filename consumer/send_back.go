@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/rocketmq/rocketmq"
-	"github.com/rocketmq/rocketmq/internal/instance"
 	"github.com/rocketmq/rocketmq/internal/protocol"
 )
 
@@ -197,8 +196,8 @@ func (s *sendBackService) sendCopy(ctx context.Context, f failure) error {
 // storedUnconfirmed is as good as a send-back, which waits for no disk or
 // replica. Taken for a failure, it would leave another copy at every try.
 func storedUnconfirmed(err error) bool {
-	return instance.HasCode(err, rocketmq.CodeFlushTimeout) || instance.HasCode(err, rocketmq.CodeReplicaUnavailable) ||
-		instance.HasCode(err, rocketmq.CodeReplicaTimeout)
+	refusal, ok := errors.AsType[*rocketmq.BrokerError](err)
+	return ok && protocol.IsUnconfirmed(refusal.Code)
 }
 
 // retryCopy returns the fallback's send, with its body packed. Its queue is not set.

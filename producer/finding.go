@@ -51,18 +51,17 @@ func judge(addr string, answer *remoting.Command, err error) (outcome, finding) 
 	}
 
 	err = answer.Err(addr)
-	switch answer.Status() {
-	case rocketmq.CodeFlushTimeout, rocketmq.CodeReplicaUnavailable, rocketmq.CodeReplicaTimeout:
+	switch status := answer.Status(); {
+	case protocol.IsUnconfirmed(status):
 		err = fmt.Errorf("%w: %w", ErrUnconfirmed, err)
-	case rocketmq.CodeSuccess:
-	default:
+	case status != rocketmq.CodeSuccess:
 		if strings.Contains(answer.Remark, "timer message is not enabled") {
 			return outcome{err: fmt.Errorf("%w: %w", rocketmq.ErrUnsupported, err)}, refused
 		}
 		if isTypeRefusal(answer.Remark) {
 			return outcome{err: fmt.Errorf("%w: %w", ErrMessageType, err)}, wrongType
 		}
-		return outcome{err: err}, judgeRefusal(answer.Status(), answer.Remark, err)
+		return outcome{err: err}, judgeRefusal(status, answer.Remark, err)
 	}
 	receipt, parseErr := protocol.ParseReceipt(answer)
 	if parseErr != nil {

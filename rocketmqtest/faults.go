@@ -105,14 +105,13 @@ func (f Fault) chooses(request broker.Request) bool {
 
 func (f Fault) effect() *broker.Fault {
 	effect := &broker.Fault{Delay: f.Latency, CutAnswer: f.LoseAnswer}
-	switch f.Code {
-	case rocketmq.CodeFlushTimeout, rocketmq.CodeReplicaUnavailable, rocketmq.CodeReplicaTimeout:
+	if protocol.IsUnconfirmed(f.Code) {
 		effect.Rewrite = func(answer *remoting.Command) {
 			if answer.Status() == rocketmq.CodeSuccess {
 				answer.Code = int32(f.Code)
 			}
 		}
-	default:
+	} else {
 		effect.Code, effect.Remark = f.Code, "injected by rocketmqtest"
 	}
 	return effect

@@ -48,6 +48,12 @@ func (s *Send) Command() *remoting.Command {
 	return c
 }
 
+// IsUnconfirmed reports whether a status means that a send is stored, but that
+// the flush or the replica which the broker waits for is not confirmed.
+func IsUnconfirmed(status rocketmq.Code) bool {
+	return status == rocketmq.CodeFlushTimeout || status == rocketmq.CodeReplicaUnavailable || status == rocketmq.CodeReplicaTimeout
+}
+
 // Receipt is a broker's answer to a [Send] that it stored.
 type Receipt struct {
 	QueueID int
