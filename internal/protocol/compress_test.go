@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -22,7 +23,9 @@ func compress(t require.TestingT, codec protocol.Codec, body []byte) []byte {
 }
 
 // allocated returns the bytes that f allocates. The test must not be parallel.
+// It ends the run if f takes so long that it cannot have stopped at a limit.
 func allocated(f func()) int {
+	defer time.AfterFunc(2*time.Minute, func() { panic("an input past a limit was not refused in time") }).Stop()
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	f()
@@ -90,6 +93,17 @@ func TestInflatedSizeLimit(t *testing.T) {
 	cost = allocated(func() { _, err = protocol.Zstd.Decompress([]byte("\x28\xb5\x2f\xfd\x00\xa8\x09\x00\x00x")) })
 	require.ErrorContains(t, err, "window size")
 	assert.Less(t, cost, 8<<20)
+}
+
+func TestEveryCodecStopsAtTheInflatedSizeLimit(t *testing.T) {
+	tooLarge := make([]byte, protocol.MaxInflatedSize+1)
+	for _, codec := range codecs {
+		packed := compress(t, codec, tooLarge)
+		var err error
+		cost := allocated(func() { _, err = codec.Decompress(packed) })
+		require.Error(t, err, "codec %#x", codec)
+		assert.Less(t, cost, 9*protocol.MaxInflatedSize, "codec %#x", codec)
+	}
 }
 
 func FuzzDecompress(f *testing.F) {
