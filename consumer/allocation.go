@@ -51,12 +51,21 @@ func allocationFault(a Allocation) string {
 // byPosition is an allocation that depends only on the member's place in the list.
 type byPosition func(index, members int, queues []rocketmq.Queue) ([]rocketmq.Queue, error)
 
-func (share byPosition) Allocate(self string, members []string, queues []rocketmq.Queue) ([]rocketmq.Queue, error) {
-	index := slices.Index(members, self)
-	if index < 0 {
-		return nil, nil
+// Allocate takes the share of every place that self has. A broker that handles a
+// heartbeat after its connection has closed lists the member twice for two
+// minutes, and all other members count both places.
+func (share byPosition) Allocate(self string, members []string, queues []rocketmq.Queue) (all []rocketmq.Queue, err error) {
+	for index, id := range members {
+		if id != self {
+			continue
+		}
+		part, err := share(index, len(members), queues)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, part...)
 	}
-	return share(index, len(members), queues)
+	return all, nil
 }
 
 func queuesWhere(queues []rocketmq.Queue, keep func(rocketmq.Queue) bool) []rocketmq.Queue {

@@ -88,3 +88,16 @@ func TestUnlockThatFailedIsMadeUpFor(t *testing.T) {
 		assert.Equal(t, stored, seen.len())
 	})
 }
+
+func TestMemberThatIsListedTwiceLeavesNoQueueUnread(t *testing.T) {
+	queues := []rocketmq.Queue{{ID: 0}, {ID: 1}, {ID: 2}, {ID: 3}}
+	for _, allocation := range []Allocation{Average(), ByCircle()} {
+		var owned []rocketmq.Queue
+		for _, self := range []string{"a", "b"} {
+			share, err := allocation.Allocate(self, []string{"a", "b", "b"}, queues)
+			require.NoError(t, err)
+			owned = append(owned, share...)
+		}
+		assert.ElementsMatch(t, queues, owned)
+	}
+}
