@@ -72,6 +72,11 @@ func TestAllocationSplitsAsJavaDoes(t *testing.T) {
 				for _, self := range members {
 					share, err := twin.ours.Allocate(self, members, queues)
 					require.NoError(t, err)
+					if slices.Contains(members[slices.Index(members, self)+1:], self) {
+						// Java leaves the share of a repeated id's further places unread.
+						require.Subset(t, asJavaQueues(share), want[self], "%s, round %d, %s", twin.name, round, self)
+						continue
+					}
 					require.ElementsMatch(t, want[self], asJavaQueues(share), "%s, round %d, %s", twin.name, round, self)
 				}
 			}
