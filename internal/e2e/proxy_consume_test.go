@@ -48,7 +48,7 @@ func allButTwo(to int) []string { return append(numberTexts(0, 2), numberTexts(3
 
 func TestProxyPushConsumesEachTypeOfTopic(t *testing.T) {
 	for kind, shape := range map[admin.MessageType]func(int, *rocketmq.Message){
-		admin.Normal: nil,
+		admin.Normal: func(n int, m *rocketmq.Message) { m.Keys = []string{strconv.Itoa(n)} },
 		admin.FIFO:   func(n int, m *rocketmq.Message) { m.ShardingKey = strconv.Itoa(n % 5) },
 		admin.Delay:  func(_ int, m *rocketmq.Message) { m.DeliverAt = time.Now().Add(2 * time.Second) },
 	} {

@@ -127,6 +127,22 @@ func TestCompactionTopic(t *testing.T) {
 	}, only5)
 }
 
+// The first record of a compaction log claims the log offset of the broker's very first message.
+func TestCompactionTopicRetriesTheMessageThatFailed(t *testing.T) {
+	forEachCluster(t, func(t *testing.T, c *cluster) {
+		topic, group := c.newTopic(1, admin.WithCompaction()), c.name("group")
+		c.sendNumbers(topic, 1, 4, func(n int, m *rocketmq.Message) { m.Keys, m.ShardingKey = []string{strconv.Itoa(n)}, "in order" })
+		var log deliveryLog
+		c.runHandler(group, topic, consumer.All(), failingSome(&log))
+		c.awaitBodies(&log, []string{"1", "3"})
+		c.awaitDeadLetters(group, "2")
+
+		filtered := c.newPushOn(c.newClient(), c.name("group"))
+		require.NoError(t, filtered.Subscribe(topic, consumer.SQL("n > 1"), log.handle))
+		require.ErrorIs(t, filtered.Start(c.ctx), rocketmq.ErrUnsupported)
+	}, only5)
+}
+
 func TestCompactedQueueIsReadAcrossItsGaps(t *testing.T) {
 	forEachCluster(t, func(t *testing.T, c *cluster) {
 		const messages, padding = 2000, 2000

@@ -119,6 +119,7 @@ func TestSecuredClusterServesALimitedAccount(t *testing.T) {
 		l.failToTheEnd(group, topic)
 		c.awaitDrained(group, topic)
 		l.exchange(group, ordered, consumer.WithOrder(consumer.ByQueue))
+		l.pullAndPop(group, ordered, "fail")
 		for _, err := range c.backgroundErrors() {
 			assert.NotErrorIs(t, err, rocketmq.ErrAccessDenied)
 		}

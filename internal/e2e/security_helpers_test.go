@@ -114,6 +114,43 @@ func (l link) failToTheEnd(group, topic string) {
 	require.NoError(t, reader.Shutdown(l.c.ctx))
 }
 
+// pullAndPop reads new messages of a drained topic, by a filtered pull consumer and, on 5.x, by POP.
+// deadLetters are those that the group has already.
+func (l link) pullAndPop(group, topic string, deadLetters ...string) {
+	t, ctx := l.c.t, l.c.ctx
+	send := func(body string) {
+		_, err := l.producer.Send(ctx, &rocketmq.Message{Topic: topic, Tag: "a", Keys: []string{body}, Body: []byte(body)})
+		require.NoError(t, err)
+	}
+	puller, err := consumer.NewPull(l.client, group)
+	require.NoError(t, err)
+	require.NoError(t, puller.Subscribe(topic, consumer.SQL("TAGS = 'a'")))
+	require.NoError(t, puller.Start(ctx))
+	send("pulled")
+	polled, err := puller.Poll(ctx, 10)
+	require.NoError(t, err)
+	assert.Equal(t, "pulled", string(polled[0].Body))
+	_, err = puller.Offsets(ctx, polled[0].Queue)
+	require.NoError(t, err)
+	require.NoError(t, puller.Commit(ctx))
+	require.NoError(t, puller.Shutdown(ctx))
+	if !l.c.is5() {
+		return
+	}
+
+	var log deliveryLog
+	popper, err := consumer.NewPop(l.client, group)
+	require.NoError(t, err)
+	require.NoError(t, popper.Subscribe(topic, consumer.All(), failingSome(&log)))
+	require.NoError(t, popper.Start(ctx))
+	for _, body := range numberTexts(0, 4) {
+		send(body)
+	}
+	l.c.awaitBodies(&log, allButTwo(4))
+	l.c.awaitDeadLetters(group, append(deadLetters, "2")...)
+	require.NoError(t, popper.Shutdown(ctx))
+}
+
 func (l link) instance() *instance.Instance {
 	i, err := instance.Of((*instance.Handle)(l.client))
 	require.NoError(l.c.t, err)
