@@ -11,7 +11,7 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 LINTER_VERSION := 2.15.0
 LINTER := $(firstword $(shell go env GOBIN) $(shell go env GOPATH)/bin)/golangci-lint
 MODULES := $(sort $(dir $(shell find . -name go.mod -not -path './build/*' -not -path '*/testdata/*')))
-REAL_PACKAGES := $(patsubst %,./%/...,$(wildcard internal/chaos internal/e2e internal/realcluster examples))
+REAL_PACKAGES := ./internal/e2e ./internal/broker ./internal/chaos ./internal/realcluster ./rocketmqtest ./examples
 
 .PHONY: test test-real test-install simulate lint linter cluster bench chaos soak
 
