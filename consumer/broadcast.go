@@ -51,7 +51,7 @@ func (m *member) defaultOffsetStore() OffsetStore {
 	if m.settings.broadcast {
 		return newLocalFileOffsetStore(m.group)
 	}
-	return remoteBrokerOffsetStore{m}
+	return &remoteBrokerOffsetStore{member: m}
 }
 
 // openOffsetFile claims and reads the consumer's offset file, if it has one.

@@ -2,6 +2,9 @@ package consumer
 
 import (
 	"context"
+	"sync"
+
+	"go.uber.org/atomic"
 
 	"github.com/rocketmq/rocketmq"
 	"github.com/rocketmq/rocketmq/internal/instance"
@@ -21,9 +24,19 @@ type OffsetStore interface {
 
 // remoteBrokerOffsetStore is RocketMQ's RemoteBrokerOffsetStore: it keeps each
 // offset at the queue's broker, where all members and the tools see it.
-type remoteBrokerOffsetStore struct{ member *member }
+type remoteBrokerOffsetStore struct {
+	member *member
+	tables sync.Map // a Queue without its ID, to *offsetTable
+}
 
-func (s remoteBrokerOffsetStore) Load(ctx context.Context, q rocketmq.Queue) (int64, bool, error) {
+// offsetTable is a group's offsets in one topic at one broker. The first commit
+// creates it there without a lock, so of two that race one is confirmed and lost.
+type offsetTable struct {
+	creating instance.Turn
+	exists   atomic.Bool
+}
+
+func (s *remoteBrokerOffsetStore) Load(ctx context.Context, q rocketmq.Queue) (int64, bool, error) {
 	m := s.member
 	q = m.clusterQueue(q)
 	answer, err := m.instance.CallReadable(ctx, q, protocol.QueryOffsetRequest(m.group, q))
@@ -37,7 +50,27 @@ func (s remoteBrokerOffsetStore) Load(ctx context.Context, q rocketmq.Queue) (in
 	return offset, err == nil && offset >= 0, err
 }
 
-func (s remoteBrokerOffsetStore) Save(ctx context.Context, q rocketmq.Queue, offset int64) error {
+func (s *remoteBrokerOffsetStore) Save(ctx context.Context, q rocketmq.Queue, offset int64) error {
+	entry, _ := s.tables.LoadOrStore(rocketmq.Queue{Topic: q.Topic, Broker: q.Broker}, &offsetTable{creating: instance.NewTurn()})
+	table := entry.(*offsetTable)
+	if !table.exists.Load() {
+		waiting, cancel := context.WithTimeout(ctx, s.member.instance.RequestTimeout)
+		defer cancel()
+		if err := table.creating.LockWithin(waiting); err != nil {
+			return err
+		}
+		if !table.exists.Load() {
+			defer table.creating.Unlock()
+			err := s.commit(ctx, q, offset)
+			table.exists.Store(err == nil)
+			return err
+		}
+		table.creating.Unlock()
+	}
+	return s.commit(ctx, q, offset)
+}
+
+func (s *remoteBrokerOffsetStore) commit(ctx context.Context, q rocketmq.Queue, offset int64) error {
 	m := s.member
 	q = m.clusterQueue(q)
 	request := protocol.UpdateOffsetRequest(m.group, q, offset)
@@ -54,7 +87,7 @@ func (s remoteBrokerOffsetStore) Save(ctx context.Context, q rocketmq.Queue, off
 // zeroIsReal reports whether q's broker holds any offset of the group for q's
 // topic. 4.9 answers 0 for a young queue that has no offset, but its list of
 // the group's topics has only those with offsets.
-func (s remoteBrokerOffsetStore) zeroIsReal(ctx context.Context, q rocketmq.Queue) bool {
+func (s *remoteBrokerOffsetStore) zeroIsReal(ctx context.Context, q rocketmq.Queue) bool {
 	m := s.member
 	q = m.clusterQueue(q)
 	answer, err := m.instance.CallMaster(ctx, q, protocol.GroupProgressRequest(m.group, q.Broker))

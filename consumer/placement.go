@@ -33,7 +33,7 @@ func (m *member) placeNewGroup(ctx context.Context, queues []rocketmq.Queue) err
 		s.offset, s.found, s.err = m.loadOffset(ctx, q)
 		return s.err
 	})
-	remote, atBrokers := m.store.(remoteBrokerOffsetStore)
+	remote, atBrokers := m.store.(*remoteBrokerOffsetStore)
 	if err != nil && (!atBrokers || errors.Is(err, rocketmq.ErrAccessDenied) || ctx.Err() != nil) {
 		return fmt.Errorf("rocketmq: loading the offsets of %s: %w", m.group, err)
 	}

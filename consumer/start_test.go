@@ -171,3 +171,23 @@ func TestBadInputIsRefusedByName(t *testing.T) {
 		refused("topic", c.Subscribe(testTopic, All(), handler))
 	})
 }
+
+// A real broker confirms both of two first commits that race, and keeps one.
+func TestFirstCommitAtABrokerGoesAlone(t *testing.T) {
+	simulate(t, 8, func(t *testing.T, w *world) {
+		var arrivals journal[time.Time]
+		w.Intercept(func(r broker.Request) *broker.Fault {
+			if r.Code != protocol.ReqUpdateOffset || r.Topic() != testTopic {
+				return nil
+			}
+			arrivals.add(time.Now())
+			return &broker.Fault{Delay: time.Second}
+		})
+		handler, _ := recording()
+		w.consume(handler, WithStart(FromLast))
+		at := arrivals.all()
+		require.GreaterOrEqual(t, len(at), 8)
+		assert.Equal(t, time.Second, at[1].Sub(at[0]))
+		assert.Equal(t, at[1], at[7], "the others go together")
+	})
+}
