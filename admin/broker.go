@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rocketmq/rocketmq/internal/instance"
 	"github.com/rocketmq/rocketmq/internal/protocol"
 	"github.com/rocketmq/rocketmq/remoting"
 )
@@ -47,6 +48,8 @@ func (a *Admin) ListBrokers(ctx context.Context) ([]Broker, error) {
 	return brokers, err
 }
 
+const firstSampleWait = 5 * time.Second
+
 // DescribeBroker asks the master of the named broker for its status.
 func (a *Admin) DescribeBroker(ctx context.Context, broker string) (BrokerStatus, error) {
 	c, err := a.open()
@@ -57,7 +60,15 @@ func (a *Admin) DescribeBroker(ctx context.Context, broker string) (BrokerStatus
 	if err != nil {
 		return BrokerStatus{}, err
 	}
-	runtime, err := ask[protocol.BrokerRuntime](ctx, master{c, chosen[0]}, &remoting.Command{Code: protocol.ReqBrokerRuntime})
+	var runtime protocol.BrokerRuntime
+	// 4.9 fails on this request until it has taken its first sample, a second after it starts.
+	for since := time.Now(); ; {
+		runtime, err = ask[protocol.BrokerRuntime](ctx, master{c, chosen[0]}, &remoting.Command{Code: protocol.ReqBrokerRuntime})
+		unsampled := err != nil && strings.Contains(err.Error(), "NoSuchElementException")
+		if !unsampled || time.Since(since) > firstSampleWait || !instance.Sleep(ctx, firstSampleWait/50) {
+			break
+		}
+	}
 	if err != nil {
 		return BrokerStatus{}, fmt.Errorf("admin: describe broker %s: %w", broker, err)
 	}
