@@ -106,7 +106,7 @@ func TestProxyHandsQueuesOverWithoutRepeats(t *testing.T) {
 			forEachCluster(t, func(t *testing.T, c *cluster) {
 				const messages = 4000
 				topic, group := c.newTopic(2), c.name("group")
-				c.sendNumbers(topic, 0, messages, nil)
+				c.sendNumbers(topic, 0, messages, keyedByNumber) // so that every queue has its share
 				var log, second deliveryLog
 				first := c.runHandler(group, topic, consumer.All(), log.handle, consumer.WithOrder(order), consumer.WithRateLimit(50))
 				c.await("some deliveries", func() bool { return log.len() > 10 })
