@@ -270,3 +270,27 @@ func TestClosingLeavesNoGoroutineOrConnection(t *testing.T) {
 		}
 	})
 }
+
+func TestLockIsTakenWhenItsHolderLeavesDuringTheRequest(t *testing.T) {
+	simulate(t, 2, func(t *testing.T, w *world) {
+		for _, q := range w.Queues(testTopic) {
+			w.fill(q, 1)
+		}
+		first, held := w.hold()
+		pass(time.Second)
+		w.Intercept(func(r broker.Request) *broker.Fault {
+			if r.Code == protocol.ReqLock {
+				return &broker.Fault{DelayAnswer: time.Second}
+			}
+			return nil
+		})
+		second, _ := w.hold()
+		pass(100 * time.Millisecond)
+		ackAll(t, held.all())
+		require.NoError(t, first.Shutdown(t.Context()))
+		pass(5 * time.Second)
+		for _, q := range w.Queues(testTopic) {
+			assert.Equal(t, second.member.instance.ID, w.Brokers()[0].Locks(second.member.lockName())[q])
+		}
+	})
+}

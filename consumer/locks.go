@@ -80,9 +80,12 @@ func (o *queueOwner) acquireLock() bool {
 	backoff := instance.Backoff{Min: 5 * time.Millisecond, Max: 200 * time.Millisecond}
 	for since := time.Now(); o.lock.needed && o.owned.Err() == nil; instance.Sleep(o.owned, backoff.Next()) {
 		o.lock.mu.Lock()
+		// Read first: a member that leaves after refusing this request has also
+		// unlocked, and going on without the lock would spoil the next hand-over.
+		contested := o.contested.Load()
 		granted, err := m.requestLocks(o)
 		overdue := time.Since(since) > m.settings.drainTimeout+handOverMargin
-		goOn := granted[o.queue] || !ordered && (refusesLocks(err) || overdue || !o.contested.Load())
+		goOn := granted[o.queue] || !ordered && (refusesLocks(err) || overdue || !contested)
 		o.lock.renew = goOn
 		select {
 		case <-o.lock.lost:
