@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/rocketmq/rocketmq"
@@ -11,10 +12,9 @@ import (
 
 // call is a request that waits for its answer.
 type call struct {
-	done         func(*Command, error)
-	timer        *time.Timer // nil when a context bounds the call
-	start        time.Time
-	readsAtStart uint64
+	done func(*Command, error)
+	// These are on the connection's clock. deadline is zero when a context bounds the call.
+	start, deadline time.Duration
 }
 
 // Invoke sends a request and waits for the answer, whatever its status. The
@@ -109,7 +109,10 @@ func (c *Conn) start(request *Command, timeout time.Duration, done func(*Command
 	if err != nil {
 		return 0, notSent(err)
 	}
-	open := &call{done: done, start: time.Now(), readsAtStart: c.reads.Load()}
+	open := call{done: done, start: c.clock()}
+	if timeout > 0 {
+		open.deadline = open.start + min(timeout, math.MaxInt64-open.start)
+	}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -121,9 +124,7 @@ func (c *Conn) start(request *Command, timeout time.Duration, done func(*Command
 	}
 	c.calls[opaque] = open
 	c.work.Add(1)
-	if timeout > 0 {
-		open.timer = time.AfterFunc(timeout, func() { c.giveUp(opaque, context.DeadlineExceeded) })
-	}
+	c.expireBy(open.deadline, open.start)
 	return opaque, nil
 }
 
@@ -134,13 +135,13 @@ func (c *Conn) giveUp(opaque int32, reason error) {
 // finish ends a call, unless it has ended already: a late answer is dropped.
 func (c *Conn) finish(opaque int32, answer *Command, err error) {
 	c.mu.Lock()
-	open := c.calls[opaque]
+	open, found := c.calls[opaque]
 	delete(c.calls, opaque)
-	if open != nil && errors.Is(err, context.DeadlineExceeded) {
+	if found && errors.Is(err, context.DeadlineExceeded) {
 		c.noteTimeout(open)
 	}
 	c.mu.Unlock()
-	if open != nil {
+	if found {
 		c.complete(open, answer, err)
 	}
 }
@@ -148,7 +149,9 @@ func (c *Conn) finish(opaque int32, answer *Command, err error) {
 func (c *Conn) failCalls() (cause error) {
 	c.mu.Lock()
 	calls, cause := c.calls, c.cause
-	c.calls = nil
+	if c.calls = nil; c.expiry.timer != nil {
+		c.expiry.timer.Stop()
+	}
 	c.mu.Unlock()
 	for _, open := range calls {
 		c.complete(open, nil, cause)
@@ -156,11 +159,8 @@ func (c *Conn) failCalls() (cause error) {
 	return cause
 }
 
-func (c *Conn) complete(open *call, answer *Command, err error) {
+func (c *Conn) complete(open call, answer *Command, err error) {
 	defer c.work.Done()
-	if open.timer != nil {
-		open.timer.Stop()
-	}
 	open.done(answer, err)
 }
 

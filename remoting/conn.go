@@ -60,13 +60,15 @@ type Conn struct {
 	addr   string
 	config ConnConfig
 
-	reads   atomic.Uint64 // successful socket reads: the peer's sign of life
-	suspect atomic.Bool   // a read deadline is set, because a request met silence
+	born    time.Time       // the zero of the connection's clock
+	heardAt atomic.Duration // the last socket read: the peer's sign of life
+	suspect atomic.Bool     // a read deadline is set, because a request met silence
 
 	mu       sync.Mutex
 	outgoing []byte
 	written  chan struct{} // closed once outgoing is written; nil if nobody waits
-	calls    map[int32]*call
+	calls    map[int32]call
+	expiry   expiry
 	opaque   int32
 	cause    error // why the connection ended
 
@@ -82,7 +84,8 @@ func NewConn(socket net.Conn, addr string, config ConnConfig) *Conn {
 		socket:     socket,
 		addr:       addr,
 		config:     config,
-		calls:      make(map[int32]*call),
+		calls:      make(map[int32]call),
+		born:       time.Now(),
 		wakeWriter: make(chan struct{}, 1),
 		ended:      make(chan struct{}),
 	}
@@ -107,8 +110,8 @@ func (c *Conn) Alive() bool {
 	}
 }
 
-// Suspect reports whether the peer has been silent since a request that timed
-// out. Unless it is heard from, the connection ends at the stall timeout.
+// Suspect reports whether a request has timed out while the peer was silent.
+// Unless it is heard from, the connection ends at the stall timeout.
 func (c *Conn) Suspect() bool { return c.suspect.Load() }
 
 // Close ends the connection, fails its open calls with [rocketmq.ErrClosed] and
@@ -185,7 +188,7 @@ type lifeSigns struct{ *Conn }
 
 func (c lifeSigns) Read(p []byte) (int, error) {
 	n, err := c.socket.Read(p)
-	c.reads.Inc()
+	c.heardAt.Store(c.clock())
 	if c.suspect.Load() {
 		c.mu.Lock()
 		c.suspect.Store(false)
@@ -193,19 +196,6 @@ func (c lifeSigns) Read(p []byte) (int, error) {
 		c.mu.Unlock()
 	}
 	return n, err
-}
-
-// noteTimeout gives a peer that has been silent since an unanswered call the
-// rest of the stall timeout to show that it lives. c.mu is held.
-func (c *Conn) noteTimeout(unanswered *call) {
-	if c.suspect.Swap(true) {
-		return
-	}
-	if c.reads.Load() != unanswered.readsAtStart {
-		c.suspect.Store(false)
-		return
-	}
-	_ = c.socket.SetReadDeadline(unanswered.start.Add(c.config.StallTimeout))
 }
 
 // enqueue adds a frame to the next write. c.mu is held.

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"math"
 	"net"
 	"slices"
 	"strconv"
@@ -219,11 +220,46 @@ func TestPeerThatAnswersOthersIsKept(t *testing.T) {
 		conn, far := connect(t, remoting.ConnConfig{})
 		unanswered, answered := begin(t, conn, time.Second), begin(t, conn, time.Second)
 		far.read()
+		time.Sleep(700 * time.Millisecond)
 		far.echo(far.read())
 		require.NoError(t, <-answered)
 		require.ErrorIs(t, <-unanswered, context.DeadlineExceeded)
 		time.Sleep(time.Minute)
 		assert.True(t, conn.Alive())
+	})
+}
+
+func TestAnswerThatWasOnItsWayDoesNotHideADeadLink(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		conn, far := connect(t, remoting.ConnConfig{})
+		earlier, unanswered := begin(t, conn, time.Second), begin(t, conn, time.Second)
+		request := far.read()
+		far.read()
+		time.Sleep(20 * time.Millisecond)
+		far.echo(request)
+		require.NoError(t, <-earlier)
+		heardAt := time.Now()
+		require.ErrorIs(t, <-unanswered, context.DeadlineExceeded)
+		assert.True(t, conn.Suspect())
+		<-conn.Done()
+		assert.Equal(t, stallTimeout, time.Since(heardAt))
+	})
+}
+
+func TestEachCallHasItsOwnTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		conn, far := connect(t, remoting.ConnConfig{StallTimeout: time.Hour})
+		start, outcomes := time.Now(), make(map[time.Duration]<-chan error)
+		for _, timeout := range []time.Duration{3 * time.Second, math.MaxInt64, time.Second, 2 * time.Second} {
+			outcomes[timeout] = begin(t, conn, timeout)
+			far.read()
+		}
+		for timeout := time.Second; timeout <= 3*time.Second; timeout += time.Second {
+			require.ErrorIs(t, <-outcomes[timeout], context.DeadlineExceeded)
+			assert.Equal(t, timeout, time.Since(start))
+		}
+		conn.Close()
+		assert.ErrorIs(t, <-outcomes[math.MaxInt64], rocketmq.ErrClosed)
 	})
 }
 
