@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/rocketmq/rocketmq"
@@ -77,7 +78,7 @@ func (s *sender) paced(t *stamps, from, to int, sent func(int32)) error {
 	start := time.Now()
 	for i := from; i < to; i++ {
 		if s.job.Rate > 0 {
-			time.Sleep(time.Until(start.Add(time.Duration(i-from) * time.Second / time.Duration(s.job.Rate))))
+			sleepUntil(start.Add(time.Duration(i-from) * time.Second / time.Duration(s.job.Rate)))
 		}
 		s.fill(&m, i)
 		m.Flag, t.left[i] = int32(i), t.now()
@@ -95,4 +96,13 @@ func (s *sender) paced(t *stamps, from, to int, sent func(int32)) error {
 		}
 	}
 	return nil
+}
+
+// sleepUntil asks the kernel, as Java's parkNanos does. An idle Go program runs its timers on whole milliseconds or
+// when a socket wakes it, which would put every send just after the broker's dispatch, which is once a millisecond.
+func sleepUntil(t time.Time) {
+	for wait := time.Until(t); wait > 0; wait = time.Until(t) {
+		length := syscall.NsecToTimespec(int64(wait))
+		_ = syscall.Nanosleep(&length, nil) // a signal may cut it short
+	}
 }
