@@ -1,5 +1,7 @@
 package consumer
 
+import "strings"
+
 const maxHeadroom = 32 << 20
 
 // headroom spaces out garbage collections while a consumer is busy. Frames
@@ -10,8 +12,8 @@ const maxHeadroom = 32 << 20
 // settings. It is guarded by engine.mu.
 type headroom struct {
 	size     int
-	block    []byte
-	turnover int // bytes fetched since the last review
+	block    strings.Builder // unlike make, it leaves the memory untouched
+	turnover int             // bytes fetched since the last review
 }
 
 // newHeadroom stays within a fraction of the memory that the consumer may use anyway.
@@ -20,15 +22,15 @@ func newHeadroom(limits FlowControl) headroom {
 }
 
 func (h *headroom) noteFetch(bytes int) {
-	if h.turnover += bytes; h.turnover > h.size && h.block == nil {
-		h.block = make([]byte, h.size)
+	if h.turnover += bytes; h.turnover > h.size {
+		h.block.Grow(h.size)
 	}
 }
 
 // review frees the block when the consumer is no longer busy.
 func (h *headroom) review() {
 	if h.turnover <= h.size {
-		h.block = nil
+		h.block.Reset()
 	}
 	h.turnover = 0
 }

@@ -117,7 +117,7 @@ func (e *engine) retryLocally(failed *Delivery, delay time.Duration) {
 // a coarse clock, so that a delivery needs neither a timer nor the time.
 func (e *engine) watchAckDeadlines(ctx context.Context) {
 	deadline, period := e.settings.ackDeadline, e.tickPeriod()
-	defer e.change(func() { e.headroom.block = nil })
+	defer e.change(func() { e.headroom.block.Reset() })
 	ticks := uint32((deadline + period - 1) / period)
 	for instance.Sleep(ctx, period) {
 		e.change(func() {

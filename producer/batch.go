@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rocketmq/rocketmq/internal/protocol"
+	"github.com/rocketmq/rocketmq/remoting"
 )
 
 // keptBuffer is the largest buffer that goes back into a pool.
@@ -29,6 +30,8 @@ type batch struct {
 	previous, next *batch // in whichever list holds it
 	flight         flight
 	outcome        outcome
+	// land is recycled with the batch, which saves a closure for each request.
+	land func(*remoting.Command, error)
 }
 
 // batchState is what the parts of a batch inherit when it is split.
@@ -60,7 +63,7 @@ func newBatch(l *lane, c class, serial uint64) *batch {
 func (b *batch) recycle() {
 	if cap(b.body) <= keptBuffer {
 		clear(b.entries)
-		*b = batch{entries: b.entries[:0], body: b.body[:0]}
+		*b = batch{entries: b.entries[:0], body: b.body[:0], land: b.land}
 		batchPool.Put(b)
 	}
 }

@@ -164,7 +164,7 @@ func (p *Producer) launch(b *batch, target *lane, now time.Time) {
 		p.buffered.bytes -= b.omitKeys()
 	}
 	b.sealed = true
-	b.flight = flight{link: k, broker: k.broker, queue: target.queue, since: now}
+	b.flight = flight{producer: p, link: k, broker: k.broker, queue: target.queue, since: now}
 	if b.class.keyed && l.topic.keyRule == oneKeyPerBatch {
 		b.flight.key = b.entries[0].key
 	}

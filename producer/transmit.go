@@ -13,10 +13,12 @@ import (
 
 // flight is one attempt to store a batch.
 type flight struct {
-	link   *link
-	broker *broker
-	queue  rocketmq.Queue
-	since  time.Time
+	producer *Producer
+	conn     *remoting.Conn // set without the lock, by whoever transmits
+	link     *link
+	broker   *broker
+	queue    rocketmq.Queue
+	since    time.Time
 	// key goes into the header of a batch, for a proxy.
 	key string
 }
@@ -66,7 +68,7 @@ func (p *Producer) connectAndTransmit(b *batch) {
 	if conn == nil {
 		var err error
 		if conn, err = p.connect(b.flight.broker, b.flight.queue, b.class); err != nil {
-			p.land(b, nil, nil, err)
+			p.land(b, nil, err)
 			return
 		}
 	}
@@ -111,9 +113,11 @@ func (p *Producer) transmit(b *batch, conn *remoting.Conn) {
 		send.Batch, send.Body = true, b.body
 		send.Properties = protocol.AppendProperty(nil, protocol.PropShardingKey, b.flight.key)
 	}
-	err := conn.Go(send.Command(), p.attemptTimeout, func(answer *remoting.Command, err error) { p.land(b, conn, answer, err) })
-	if err != nil {
-		p.land(b, conn, nil, err)
+	if b.flight.conn = conn; b.land == nil {
+		b.land = func(answer *remoting.Command, err error) { b.flight.producer.land(b, answer, err) }
+	}
+	if err := conn.Go(send.Command(), p.attemptTimeout, b.land); err != nil {
+		p.land(b, nil, err)
 	}
 }
 
@@ -125,12 +129,12 @@ func (c class) sysFlag() protocol.SysFlag {
 }
 
 // land ends an attempt, with an answer or an error. It may run on an I/O loop.
-func (p *Producer) land(b *batch, conn *remoting.Conn, answer *remoting.Command, err error) {
+func (p *Producer) land(b *batch, answer *remoting.Command, err error) {
 	o, found := judge(b.flight.broker.addr, answer, err)
 	if found == goAway {
 		// Behind a load balancer, a new connection reaches another server.
-		p.instance.Remoting.Retire(conn)
-		b.flight.broker.conn.CompareAndSwap(conn, nil)
+		p.instance.Remoting.Retire(b.flight.conn)
+		b.flight.broker.conn.CompareAndSwap(b.flight.conn, nil)
 	}
 	p.mu.Lock()
 	if !p.aborted {

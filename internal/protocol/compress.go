@@ -69,6 +69,7 @@ type coders struct {
 	zstdWriter *zstd.Encoder
 	zstdReader *zstd.Decoder
 	source     bytes.Reader
+	limited    io.LimitedReader
 	scratch    bytes.Buffer
 }
 
@@ -159,7 +160,8 @@ func (in *Inflater) Decompress(codec Codec, body []byte) ([]byte, error) {
 	c.source.Reset(body)
 	r, err := c.reader(codec)
 	if err == nil {
-		_, err = c.scratch.ReadFrom(io.LimitReader(r, MaxInflatedSize+1))
+		c.limited = io.LimitedReader{R: r, N: MaxInflatedSize + 1}
+		_, err = c.scratch.ReadFrom(&c.limited)
 	}
 	switch {
 	case err != nil:

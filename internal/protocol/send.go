@@ -3,6 +3,7 @@ package protocol
 import (
 	"errors"
 	"time"
+	"unique"
 
 	"github.com/rocketmq/rocketmq"
 	"github.com/rocketmq/rocketmq/remoting"
@@ -29,23 +30,27 @@ type Send struct {
 // Command returns the request.
 func (s *Send) Command() *remoting.Command {
 	// Batches use this code too: 4.9 checks no topic permission for ReqSendBatch.
-	c := &remoting.Command{Code: ReqSend, Body: s.Body}
-	c.Fields.Add("a", s.Group)
-	c.Fields.Add("b", s.Queue.Topic)
-	c.Fields.Add("c", TemplateTopic)
-	c.Fields.AddInt("d", AutoCreatedQueues)
-	c.Fields.AddInt("e", int64(s.Queue.ID))
-	c.Fields.AddInt("f", int64(s.SysFlag))
-	c.Fields.AddInt("g", s.BornAt.UnixMilli())
-	c.Fields.AddInt("h", int64(s.Flag))
-	c.Fields.AddBytes("i", s.Properties)
-	c.Fields.AddInt("j", int64(s.Retries))
+	return &remoting.Command{Code: ReqSend, Fields: s.fields(), Body: s.Body}
+}
+
+// fields is apart so that Command is inlined, and its result stays on the stack.
+func (s *Send) fields() (f remoting.Fields) {
+	f.Add("a", s.Group)
+	f.Add("b", s.Queue.Topic)
+	f.Add("c", TemplateTopic)
+	f.AddInt("d", AutoCreatedQueues)
+	f.AddInt("e", int64(s.Queue.ID))
+	f.AddInt("f", int64(s.SysFlag))
+	f.AddInt("g", s.BornAt.UnixMilli())
+	f.AddInt("h", int64(s.Flag))
+	f.AddBytes("i", s.Properties)
+	f.AddInt("j", int64(s.Retries))
 	if s.Retries > 0 {
-		c.Fields.AddInt("l", int64(s.MaxRetries))
+		f.AddInt("l", int64(s.MaxRetries))
 	}
-	c.Fields.AddBool("m", s.Batch)
-	c.Fields.Add("n", s.Queue.Broker)
-	return c
+	f.AddBool("m", s.Batch)
+	f.Add("n", s.Queue.Broker)
+	return f
 }
 
 // IsUnconfirmed reports whether a status means that a send is stored, but that
@@ -74,7 +79,7 @@ func ParseReceipt(answer *remoting.Command) (Receipt, error) {
 		Offset:       offset,
 		OffsetIDs:    answer.Fields.Get("msgId"),
 		RecallHandle: answer.Fields.Get("recallHandle"),
-		Region:       answer.Fields.Get(PropRegion),
+		Region:       unique.Make(string(answer.Fields.Bytes(PropRegion))).Value(),
 	}, errors.Join(queueErr, offsetErr)
 }
 
