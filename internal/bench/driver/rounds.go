@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 	"log"
+	"slices"
 	"time"
 
 	"github.com/rocketmq/rocketmq/internal/bench/job"
@@ -22,6 +23,7 @@ type warmth struct {
 // entrant is one client in a trial.
 type entrant struct {
 	report.Row
+	trial *trial
 	// rate is that of the latest run, and sizes the next.
 	rate float64
 }
@@ -33,12 +35,19 @@ func (s *stage) measure(ctx context.Context, w suite.Workload) ([]report.Row, er
 		return nil, err
 	}
 	defer t.close()
-	entrants := make([]entrant, len(w.Clients))
-	for i, c := range w.Clients {
-		entrants[i].Row = report.Row{Broker: s.broker.version, Workload: w.Name, Client: c}
-		if w.Section != suite.Footprint {
-			t.warmUp(ctx, &entrants[i])
+	var entrants []entrant
+	for _, c := range w.Clients {
+		entrants = append(entrants, t.enter(ctx, c))
+	}
+	ours := slices.Index(w.Clients, suite.Ours)
+	hasBase := w.Base != "" && ours >= 0
+	if hasBase {
+		base, err := s.newTrial(ctx, w.Baseline())
+		if err != nil {
+			return nil, err
 		}
+		defer base.close()
+		entrants = append(entrants, base.enter(ctx, suite.Ours))
 	}
 	rounds := s.Rounds
 	if w.Section == suite.Footprint {
@@ -46,7 +55,8 @@ func (s *stage) measure(ctx context.Context, w suite.Workload) ([]report.Row, er
 	}
 	for round := range rounds {
 		for i := range entrants {
-			t.round(ctx, &entrants[(i+round)%len(entrants)], round+1)
+			e := &entrants[(i+round)%len(entrants)]
+			e.trial.round(ctx, e, round+1)
 		}
 	}
 	var rows []report.Row
@@ -54,7 +64,18 @@ func (s *stage) measure(ctx context.Context, w suite.Workload) ([]report.Row, er
 		e.Summarize()
 		rows = append(rows, e.Row)
 	}
-	return rows, ctx.Err()
+	if hasBase {
+		rows[ours].BaseRate = rows[len(w.Clients)].Rate
+	}
+	return rows[:len(w.Clients)], ctx.Err()
+}
+
+func (t *trial) enter(ctx context.Context, c suite.Client) entrant {
+	e := entrant{Row: report.Row{Broker: t.broker.version, Workload: t.Name, Client: c}, trial: t}
+	if t.Section != suite.Footprint {
+		t.warmUp(ctx, &e)
+	}
+	return e
 }
 
 func (t *trial) round(ctx context.Context, e *entrant, number int) {

@@ -35,8 +35,6 @@ type line struct {
 	suite.Workload
 	broker string
 	rows   map[suite.Client]Row
-	// base is this library's rate in the workload Base.
-	base float64
 }
 
 // lines groups rows by broker and workload. Of two rows for the same client the later counts.
@@ -47,19 +45,15 @@ func lines(rows []Row) (all []line) {
 	}
 	slices.Sort(brokers)
 	for _, broker := range slices.Compact(brokers) {
-		rates := map[string]float64{}
 		for _, w := range suite.Workloads() {
-			l := line{w, broker, map[suite.Client]Row{}, math.NaN()}
+			l := line{w, broker, map[suite.Client]Row{}}
 			for _, row := range rows {
 				if row.Broker == broker && row.Workload == w.Name {
 					l.rows[row.Client] = row
 				}
 			}
-			if base, ok := rates[w.Base]; ok {
-				l.base = base
-			}
 			if len(l.rows) > 0 {
-				all, rates[w.Name] = append(all, l), l.ours(rate)
+				all = append(all, l)
 			}
 		}
 	}
@@ -69,6 +63,7 @@ func lines(rows []Row) (all []line) {
 type figure func(Row) float64
 
 func rate(r Row) float64        { return r.Rate }
+func baseRate(r Row) float64    { return cmp.Or(r.BaseRate, math.NaN()) }
 func cpu(r Row) float64         { return r.CPU }
 func cores(r Row) float64       { return r.Cores }
 func allocations(r Row) float64 { return r.Allocations }
@@ -98,7 +93,7 @@ func (l line) ours(f figure) float64               { return l.of(suite.Ours, f) 
 func (l line) overLowest(f figure) float64 { return l.ours(f) / l.best(slices.Min, f, defaultPeers...) }
 func (l line) overDefault() float64        { return l.ours(rate) / l.best(slices.Max, rate, defaultPeers...) }
 func (l line) ofCeiling() float64          { return l.ours(rate) / l.of(suite.Ceiling, rate) }
-func (l line) ofBase() float64             { return l.ours(rate) / l.base }
+func (l line) ofBase() float64             { return l.ours(rate) / l.ours(baseRate) }
 
 func (l line) overTuned() float64 {
 	if math.IsNaN(l.best(slices.Max, rate, suite.GoTuned, suite.JavaTuned)) {

@@ -76,7 +76,8 @@ func TestFailedPeerIsShownAndNotCompared(t *testing.T) {
 }
 
 func TestShareOfBase(t *testing.T) {
-	rows := []Row{row("manual-1k", suite.Ours, 75e3, 1), row("push-1k", suite.Ours, 100e3, 1)}
+	rows := []Row{row("manual-1k", suite.Ours, 75e3, 1)}
+	rows[0].BaseRate = 100e3
 	assert.Equal(t, "75.0 | - | - | - | 75.0% | 80% of push-1k | 1.00 | 0.000 | no: share", cells(t, rows, "manual-1k"))
 }
 

@@ -64,8 +64,10 @@ type Row struct {
 	Workload string       `json:"workload"`
 	Client   suite.Client `json:"client"`
 	Figures
-	Tuning job.Tuning `json:"tuning,omitzero"`
-	Rounds []Round    `json:"rounds,omitempty"`
+	// BaseRate is this library's rate in the workload's base, from rounds in turn with these.
+	BaseRate float64    `json:"base_msgs_per_s,omitempty"`
+	Tuning   job.Tuning `json:"tuning,omitzero"`
+	Rounds   []Round    `json:"rounds,omitempty"`
 	// Repeated holds the errors of runs that were made again, and Error the one that ended the client's runs.
 	Repeated []string `json:"repeated,omitempty"`
 	Error    string   `json:"error,omitempty"`

@@ -21,8 +21,7 @@ func Pick[Name ~string](what, list string, known []Name) ([]Name, error) {
 }
 
 // Select returns the workloads that only names, each with those of its clients that are wanted. Besides workloads,
-// only can name "main", which is the default, "more" for all the others, and "all". A workload that is judged against
-// another brings that along, for this library alone.
+// only can name "main", which is the default, "more" for all the others, and "all".
 func Select(only string, clients []Client) ([]Workload, error) {
 	all := Workloads()
 	known := []string{"main", "more", "all"}
@@ -46,10 +45,7 @@ func Select(only string, clients []Client) ([]Workload, error) {
 	var selected []Workload
 	for _, w := range all {
 		if !named(w) {
-			if !slices.ContainsFunc(all, func(other Workload) bool { return other.Base == w.Name && named(other) }) {
-				continue
-			}
-			w.Clients = []Client{Ours}
+			continue
 		}
 		w.Clients = slices.DeleteFunc(slices.Clone(w.Clients), func(c Client) bool { return !slices.Contains(clients, c) })
 		if len(w.Clients) > 0 {

@@ -28,11 +28,21 @@ func TestSelect(t *testing.T) {
 	assert.Len(t, selected(t, "all", suite.Clients...), len(suite.Workloads()))
 	assert.Equal(t, map[string][]suite.Client{"async-1k": both, "push-128": both, "rtt-1k": both},
 		selected(t, " RTT-1k,async-1k  push-128,\r\n", both...))
-	assert.Equal(t, map[string][]suite.Client{"push-1k": ours, "batch-1k": both}, selected(t, "batch-1k", both...), "a base comes along")
 
 	more := selected(t, "more", both...)
 	assert.NotContains(t, more, "rtt-1k")
 	assert.Equal(t, ours, more["idle-640"])
+}
+
+func TestBaselineRunsAsLongAsItsWorkload(t *testing.T) {
+	for _, w := range suite.Workloads() {
+		if w.Base != "" {
+			base := w.Baseline()
+			assert.Equal(t, w.Base, base.Name)
+			assert.Equal(t, w.Length, base.Length)
+			assert.Equal(t, w.Size, base.Size, "the two share a file of bodies")
+		}
+	}
 }
 
 func TestSelectRefuses(t *testing.T) {

@@ -64,6 +64,15 @@ func (w Workload) Compressed() bool { return w.Size >= CompressFrom && w.Kind !=
 // RunsOn reports whether a broker, of RocketMQ 5 or not, has what the workload needs.
 func (w Workload) RunsOn(v5 bool) bool { return v5 || w.Kind != job.Pop }
 
+// Baseline returns the workload Base, to be run in turn with w and for as long: a broker's speed drifts too much for a
+// comparison with another time.
+func (w Workload) Baseline() Workload {
+	all := Workloads()
+	base := all[slices.IndexFunc(all, func(other Workload) bool { return other.Name == w.Base })]
+	base.Section, base.Length = w.Section, w.Length
+	return base
+}
+
 // InFlight returns the limit on unanswered sends.
 func (w Workload) InFlight() int {
 	if w.Kind == job.Async {
