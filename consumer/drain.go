@@ -45,6 +45,8 @@ func (q *processQueue) dropFromOffset(offset int64) {
 	q.reviewLanes()
 }
 
+func (q *processQueue) dropAll() { q.dropFromOffset(-1) }
+
 func (q *processQueue) drop(d *Delivery) {
 	if d.extras != nil && d.extras.timer != nil {
 		d.extras.timer.Stop()
@@ -64,7 +66,7 @@ func (q *processQueue) handedOut() bool {
 	return q.inHandlers == 0 && q.unfinished == q.dropped+q.open
 }
 
-func (q *processQueue) drained() bool { return q.unfinished == q.dropped }
+func (q *processQueue) drained() bool { return q.unfinished == q.dropped && !q.heldUp }
 
 // await waits until a condition on a draining queue holds, or ctx ends.
 func (q *processQueue) await(ctx context.Context, condition func() bool) bool {
@@ -85,7 +87,7 @@ func (q *processQueue) await(ctx context.Context, condition func() bool) bool {
 
 // revoke ends the queue: nothing more is delivered, and nothing that is open
 // can be finished. It returns the offset to resume at and the number of
-// deliveries that were open. cause may be nil.
+// deliveries that were open, a straggler's included. cause may be nil.
 func (q *processQueue) revoke(cause error) (offset int64, stillOpen int) {
 	e := q.engine
 	e.mu.Lock()
@@ -97,7 +99,7 @@ func (q *processQueue) revoke(cause error) (offset int64, stillOpen int) {
 		q.revoked = fmt.Errorf("%w: %w", ErrRevoked, cause)
 	}
 	q.endLife(q.revoked)
-	q.dropFromOffset(-1)
+	q.dropAll()
 	for d := range q.all {
 		if d.extras != nil {
 			e.tellFinished(d, q.revoked)
@@ -109,5 +111,8 @@ func (q *processQueue) revoke(cause error) (offset int64, stillOpen int) {
 	delete(e.queues, q)
 	e.retired.add(q.activity.total.counts)
 	e.noteIfStraggling(q)
+	if q.heldUp {
+		return q.next, q.open + 1
+	}
 	return q.next, q.open
 }

@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"time"
 
@@ -161,5 +162,31 @@ func TestOffsetPastTheEndIsCorrected(t *testing.T) {
 		w.fill(queue0, 1)
 		w.awaitDrained(2 * time.Second)
 		assert.Contains(t, offsetsOf(seen.all()), int64(10))
+	})
+}
+
+func TestStuckQueuesLeaveRoomForTheOthers(t *testing.T) {
+	simulate(t, 4, func(t *testing.T, w *world) {
+		queues, body := w.Queues(testTopic), make([]byte, 4<<10)
+		var healthy journal[*Delivery]
+		c := w.consume(func(_ context.Context, d *Delivery) error {
+			if d.Queue != queue0 {
+				return errHandler
+			}
+			healthy.add(d)
+			return nil
+		}, WithOrder(ByQueue), WithFlowControl(FlowControl{TotalBytes: 1 << 20}))
+		for _, q := range slices.Backward(queues) {
+			for range 500 {
+				w.Store(q, broker.Raw{Body: body})
+			}
+			pass(time.Second)
+		}
+		assert.Equal(t, offsetRange(0, 500), offsetsOf(healthy.all()))
+		held := 0
+		for _, q := range c.Stats().Queues {
+			held += q.BufferedBytes
+		}
+		assert.LessOrEqual(t, held, 1<<20)
 	})
 }

@@ -289,8 +289,42 @@ func TestLockIsTakenWhenItsHolderLeavesDuringTheRequest(t *testing.T) {
 		ackAll(t, held.all())
 		require.NoError(t, first.Shutdown(t.Context()))
 		pass(5 * time.Second)
-		for _, q := range w.Queues(testTopic) {
-			assert.Equal(t, second.member.instance.ID, w.Brokers()[0].Locks(second.member.lockName())[q])
-		}
+		w.requireLockedBy(second)
 	})
+}
+
+func TestSurvivorTakesTheLocksOfACrashedMember(t *testing.T) {
+	simulate(t, 2, func(t *testing.T, w *world) {
+		doomed, _ := w.hold()
+		survivor, _ := w.hold()
+		pass(time.Second)
+		w.Intercept(func(r broker.Request) *broker.Fault {
+			if r.Code == protocol.ReqUnlock {
+				return &broker.Fault{Delay: 50 * time.Millisecond}
+			}
+			return nil
+		})
+		crash(doomed)
+		pass(100 * time.Millisecond)
+		w.requireLockedBy(survivor)
+	})
+}
+
+func TestRestartedMemberTakesItsOldLocksWhenTheyLapse(t *testing.T) {
+	simulate(t, 2, func(t *testing.T, w *world) {
+		doomed, _ := w.hold()
+		pass(time.Second)
+		crash(doomed)
+		pass(10 * time.Second)
+		restarted, _ := w.hold()
+		pass(lockLife - 8*time.Second)
+		w.requireLockedBy(restarted)
+	})
+}
+
+func (w *world) requireLockedBy(c *DefaultPushConsumer) {
+	w.t.Helper()
+	for _, q := range w.Queues(testTopic) {
+		require.Equal(w.t, c.member.instance.ID, w.Brokers()[0].Locks(c.member.lockName())[q], "%v", q)
+	}
 }

@@ -93,6 +93,9 @@ func (o *queueOwner) acquireLock() bool {
 		}
 		o.lock.mu.Unlock()
 		if goOn {
+			if err == nil && !granted[o.queue] {
+				m.renewLocks.Raise()
+			}
 			break
 		}
 		if ordered && err == nil && overdue {
@@ -157,7 +160,11 @@ func (m *member) freeLocksOfDeparted(route *protocol.Route, before, now []string
 			continue
 		}
 		for _, queues := range byBroker(route.Readable, route.Host) {
-			m.instance.Go(func() { _ = m.unlock(id, queues) })
+			m.instance.Go(func() {
+				if m.unlock(id, queues) == nil {
+					m.renewLocks.Raise()
+				}
+			})
 		}
 	}
 }
@@ -170,12 +177,18 @@ func byBroker[T any](items []T, broker func(T) string) [][]T {
 	return slices.Collect(maps.Values(groups))
 }
 
+// errReadWithoutLock has a lock asked for again soon. Left free, it would let the
+// next owner start before this one has committed.
+var errReadWithoutLock = errors.New("an unordered queue is read while another member has its lock")
+
 func (m *member) renewLocksLoop() {
 	for pause := lockRenewal; m.renewLocks.Wait(m.life, pause); {
 		owners := byBroker(m.ownersOf(""), func(o *queueOwner) string { return m.instance.BrokerOf(o.queue).Name })
 		err := instance.Each(owners, func(_ int, owners []*queueOwner) error { return m.renewLocksAt(owners) })
 		if pause = lockRenewal; err != nil && m.settings.order != Unordered {
 			m.instance.ReportUnlessDone(m.life, err)
+			pause = time.Second
+		} else if errors.Is(err, errReadWithoutLock) {
 			pause = time.Second
 		}
 	}
@@ -200,11 +213,16 @@ func (m *member) renewLocksAt(owners []*queueOwner) error {
 		return nil
 	}
 	granted, err := m.requestLocks(holders...)
+	lacking := false
 	for _, o := range holders {
 		if err == nil && !granted[o.queue] {
 			o.lock.trustedUntil.Store(0)
+			lacking = true
 		}
 		o.holdsLock()
+	}
+	if lacking && m.settings.order == Unordered {
+		return errReadWithoutLock
 	}
 	return err
 }

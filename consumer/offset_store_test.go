@@ -45,7 +45,7 @@ func TestOffsetStoreReplacesTheBrokers(t *testing.T) {
 		store := NewMockOffsetStore(gomock.NewController(t))
 		gomock.InOrder(
 			store.EXPECT().Load(gomock.Any(), queue0).Return(int64(0), false, errDatabase),
-			store.EXPECT().Load(gomock.Any(), queue0).Return(int64(0), false, nil),
+			store.EXPECT().Load(gomock.Any(), queue0).Return(int64(0), false, nil).Times(2),
 			store.EXPECT().Save(gomock.Any(), queue0, int64(4)),
 			store.EXPECT().Load(gomock.Any(), queue0).Return(int64(4), true, nil),
 			store.EXPECT().Save(gomock.Any(), queue0, int64(6)),

@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"testing"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/atomic"
 
 	"github.com/rocketmq/rocketmq"
 	"github.com/rocketmq/rocketmq/internal/broker"
@@ -228,4 +230,44 @@ func TestOrderedResetWaitsForTheRunningHandler(t *testing.T) {
 		w.awaitDrained(10 * time.Second)
 		assert.Equal(t, []int64{0, 1}, offsetsOf(seen.all()))
 	})
+}
+
+func TestByKeyWithMoreGapsThanTimeStillUnlocks(t *testing.T) {
+	simulate(t, 1, func(t *testing.T, w *world) {
+		w.fill(queue0, 900, protocol.PropShardingKey, "busy")
+		w.fill(queue0, 1, protocol.PropShardingKey, "other")
+		handler, seen := slowly(30 * time.Millisecond)
+		c := w.consume(handler, WithOrder(ByKey))
+		pass(time.Second)
+		require.NoError(t, c.Shutdown(t.Context()))
+		assert.Empty(t, w.Brokers()[0].Locks(testGroup)[queue0])
+		assert.EqualValues(t, seen.len()-1, w.committed(queue0), "all that the busy key has finished")
+	})
+}
+
+func TestOrderedHandOverWaitsForARevokedHandler(t *testing.T) {
+	for handling, want := range map[time.Duration]error{5 * time.Second: nil, 30 * time.Second: ErrNotDrained} {
+		t.Run(handling.String(), func(t *testing.T) {
+			simulate(t, 1, func(t *testing.T, w *world) {
+				w.fill(queue0, 2)
+				var returned atomic.Bool
+				c := w.consume(func(context.Context, *Delivery) error {
+					time.Sleep(handling)
+					returned.Store(true)
+					return nil
+				}, WithOrder(ByQueue))
+				pass(time.Second)
+				require.NoError(t, c.member.ownersOf(testTopic)[0].moveTo(t.Context(), 1, true))
+				w.Intercept(func(r broker.Request) *broker.Fault {
+					if r.Code == protocol.ReqUnlock && bytes.Contains(r.Body, []byte(testTopic)) {
+						assert.True(t, returned.Load(), "the queue is unlocked while its handler runs")
+					}
+					return nil
+				})
+				require.ErrorIs(t, c.Shutdown(t.Context()), want)
+				assert.Equal(t, want != nil, w.Brokers()[0].Locks(testGroup)[queue0] != "")
+				pass(handling)
+			})
+		})
+	}
 }

@@ -22,6 +22,35 @@ func (m *member) placeNewGroup(ctx context.Context, queues []rocketmq.Queue) err
 	if m.settings.start == Position(FromFirst) || len(queues) == 0 {
 		return nil
 	}
+	if isNew, err := m.isNewGroup(ctx, queues); !isNew {
+		return err
+	}
+	offsets := make([]int64, len(queues))
+	if err := m.forPlacement(queues, func(index int, q rocketmq.Queue) (err error) {
+		offsets[index], err = m.settings.start.locate(ctx, m.instance, m.group, q)
+		return err
+	}); err != nil {
+		return err
+	}
+	// Another member's Start may have returned meanwhile, and these offsets would
+	// skip what has been sent since.
+	if isNew, err := m.isNewGroup(ctx, queues); !isNew {
+		return err
+	}
+	return m.forPlacement(queues, func(index int, q rocketmq.Queue) error { return m.saveOffset(ctx, q, offsets[index]) })
+}
+
+func (m *member) forPlacement(queues []rocketmq.Queue, step func(int, rocketmq.Queue) error) error {
+	return instance.Each(queues, func(index int, q rocketmq.Queue) error {
+		if err := step(index, q); err != nil {
+			return fmt.Errorf("rocketmq: placing the new group %s on %s: %w", m.group, q.Broker, err)
+		}
+		return nil
+	})
+}
+
+// isNewGroup reports whether the group is sure to have no offset in any of the queues.
+func (m *member) isNewGroup(ctx context.Context, queues []rocketmq.Queue) (bool, error) {
 	type state struct {
 		offset int64
 		found  bool
@@ -35,7 +64,7 @@ func (m *member) placeNewGroup(ctx context.Context, queues []rocketmq.Queue) err
 	})
 	remote, atBrokers := m.store.(*remoteBrokerOffsetStore)
 	if err != nil && (!atBrokers || errors.Is(err, rocketmq.ErrAccessDenied) || ctx.Err() != nil) {
-		return fmt.Errorf("rocketmq: loading the offsets of %s: %w", m.group, err)
+		return false, fmt.Errorf("rocketmq: loading the offsets of %s: %w", m.group, err)
 	}
 
 	// A broker that is down must not stop the start. Its queues have offsets
@@ -51,7 +80,7 @@ func (m *member) placeNewGroup(ctx context.Context, queues []rocketmq.Queue) err
 		if atBrokers && slices.ContainsFunc(states, func(s state) bool { return s.err == nil && s.offset == 0 }) && m.hasCompany(ctx, queues[0].Topic) {
 			instance.Sleep(ctx, placementGrace)
 		}
-		return ctx.Err()
+		return false, ctx.Err()
 	}
 	for _, q := range queues {
 		// A replica hears of offsets late, so its "none" proves nothing.
@@ -62,18 +91,8 @@ func (m *member) placeNewGroup(ctx context.Context, queues []rocketmq.Queue) err
 	if err != nil {
 		// The offsets may all be on the broker that is down, and these queues the added ones.
 		m.instance.Report(fmt.Errorf("rocketmq: group %s cannot be told to be new, so queues without an offset are read from their start: %w", m.group, err))
-		return nil
 	}
-	return instance.Each(queues, func(_ int, q rocketmq.Queue) error {
-		offset, err := m.settings.start.locate(ctx, m.instance, m.group, q)
-		if err == nil {
-			err = m.saveOffset(ctx, q, offset)
-		}
-		if err != nil {
-			return fmt.Errorf("rocketmq: placing the new group %s on %s: %w", m.group, q.Broker, err)
-		}
-		return nil
-	})
+	return err == nil, nil
 }
 
 // hasCompany reports whether the group may have other members.

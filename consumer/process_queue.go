@@ -96,11 +96,12 @@ func (q *processQueue) room() (messages, bytes int) {
 	if q.unfinished > 0 && !q.leased {
 		messages = min(messages, int(max(int64(limits.QueueSpan)-(q.newest()-q.oldest()), 0)))
 	}
-	bytes = min(limits.QueueBytes-q.bytes, limits.TotalBytes-e.bytes)
+	shared := q.sharedRoom()
+	bytes = min(limits.QueueBytes-q.bytes, shared)
 	if q.full = messages <= 0 || bytes <= 0 || q.paused; !q.full {
 		return messages, bytes
 	}
-	if e.bytes >= limits.TotalBytes && !q.starved {
+	if shared <= 0 && !q.starved {
 		q.starved, e.starved = true, append(e.starved, q)
 	}
 	if q.open == 0 && !q.paused {
@@ -111,6 +112,18 @@ func (q *processQueue) room() (messages, bytes int) {
 		}
 	}
 	return 0, 0
+}
+
+// sharedRoom returns the queue's part of what is left of the consumer's bytes. The
+// last eighth is for queues that hold nothing, so that paused or stuck ones cannot
+// stop the others.
+func (q *processQueue) sharedRoom() int {
+	e := q.engine
+	free, reserve := e.settings.flow.TotalBytes-e.bytes, e.settings.flow.TotalBytes/8
+	if q.unfinished > 0 {
+		return free - reserve
+	}
+	return max(free-reserve, min(free, 1+reserve/max(len(e.queues), 1)))
 }
 
 // oldest returns the offset to commit: that of the oldest unfinished message.

@@ -29,12 +29,13 @@ type queueOwner struct {
 	lock         queueLock
 	commits
 
-	// owned ends when the queue is released, and patience when its drain must end.
-	owned, patience       context.Context
-	disown, endOfPatience context.CancelFunc
-	awaited               atomic.Bool // somebody waits for err
-	contested             atomic.Bool
-	absentSince           time.Time // guarded by member.mu
+	// owned ends when the queue is released, filling when its drain must start no
+	// more deliveries, and patience when the drain must end.
+	owned, filling, patience            context.Context
+	disown, endOfFilling, endOfPatience context.CancelFunc
+	awaited                             atomic.Bool // somebody waits for err
+	contested                           atomic.Bool
+	absentSince                         time.Time // guarded by member.mu
 
 	moves   chan move
 	current atomic.Pointer[processQueue]
@@ -54,7 +55,7 @@ type move struct {
 	done   chan struct{}
 }
 
-func (m *member) newQueueOwner(q rocketmq.Queue, s *subscription) *queueOwner {
+func (m *member) newQueueOwner(q rocketmq.Queue, s *subscription, contested bool) *queueOwner {
 	o := &queueOwner{
 		member: m, queue: q, subscription: s,
 		pulled:  s.Subscription,
@@ -62,9 +63,11 @@ func (m *member) newQueueOwner(q rocketmq.Queue, s *subscription) *queueOwner {
 		commits: commits{commitNow: instance.NewSignal(), commitSoon: instance.NewSignal(), committing: instance.NewTurn()},
 		moves:   make(chan move), done: make(chan struct{}),
 	}
+	o.contested.Store(contested)
 	o.puller = m.instance.Pulls.NewPuller(m.group, q, &o.pulled)
 	o.owned, o.disown = context.WithCancel(m.life)
 	o.patience, o.endOfPatience = context.WithCancel(m.life)
+	o.filling, o.endOfFilling = context.WithCancel(o.patience)
 	return o
 }
 
@@ -74,6 +77,7 @@ func (o *queueOwner) release() {
 	defer o.mu.Unlock()
 	if o.owned.Err() == nil {
 		o.stopTimers = append(o.stopTimers, time.AfterFunc(o.member.settings.drainTimeout, o.endOfPatience).Stop)
+		o.limitFilling(o.member.settings.drainTimeout)
 	}
 	o.disown()
 }
@@ -84,7 +88,17 @@ func (o *queueOwner) releaseWithin(drain context.Context) {
 	defer o.mu.Unlock()
 	o.awaited.Store(true)
 	o.stopTimers = append(o.stopTimers, context.AfterFunc(drain, o.endOfPatience))
+	if deadline, ok := drain.Deadline(); ok {
+		o.limitFilling(time.Until(deadline))
+	}
 	o.disown()
+}
+
+// limitFilling leaves the last quarter of a drain to the deliveries that are open
+// by then. One that is open at the end would cost an ordered queue its lock's life.
+// o.mu is held.
+func (o *queueOwner) limitFilling(drain time.Duration) {
+	o.stopTimers = append(o.stopTimers, time.AfterFunc(drain-drain/4, o.endOfFilling).Stop)
 }
 
 func (o *queueOwner) run() {
@@ -265,7 +279,8 @@ func (o *queueOwner) drain(pq *processQueue) (notDrained error) {
 	}
 	// A pull consumer's application is not going to poll again after it has asked for the end.
 	willFinish := m.settings.kind != pullKind || !o.awaited.Load()
-	if willFinish {
+	if willFinish && !pq.await(o.filling, pq.drained) {
+		m.engine.change(pq.dropAll)
 		pq.await(o.patience, pq.drained)
 	}
 	if _, stillOpen := pq.revoke(context.Cause(m.life)); stillOpen > 0 && willFinish {

@@ -101,11 +101,12 @@ func (m *member) own(s *subscription, route *protocol.Route, share []rocketmq.Qu
 		}
 		wanted[q] = true
 		// An owner that is still leaving asks for a rebalance when it is done.
-		if m.owners[q] == nil {
-			m.owners[q] = m.newQueueOwner(q, s)
+		if o := m.owners[q]; o != nil {
+			o.contested.Store(contested)
+		} else {
+			m.owners[q] = m.newQueueOwner(q, s, contested)
 			m.instance.Go(m.owners[q].run)
 		}
-		m.owners[q].contested.Store(contested)
 	}
 	for q, o := range m.owners {
 		if q.Topic != s.Topic {

@@ -147,3 +147,16 @@ func TestUndecodableRecordIsReportedAndDeadLettered(t *testing.T) {
 		})
 	}
 }
+
+func TestFailedDeadLetterReturnsToItsOwnHandler(t *testing.T) {
+	simulateBoth(t, 1, func(t *testing.T, w *world) {
+		w.fill(queue0, 1, protocol.PropRetryTopic, "where-it-first-failed")
+		var seen journal[*Delivery]
+		w.consume(func(_ context.Context, d *Delivery) error { seen.add(d); return errHandler }, WithMaxRetries(2))
+		pass(time.Hour)
+		require.Equal(t, 3, seen.len())
+		for _, d := range seen.all() {
+			assert.Equal(t, testTopic, d.Topic)
+		}
+	})
+}

@@ -100,13 +100,12 @@ func (s *sendBackService) send() {
 
 func (s *sendBackService) store(ctx context.Context, f failure) error {
 	ways := []func(context.Context, failure) error{s.sendBack, s.sendCopy}
-	switch s.layoutOf(ctx, f.delivery) {
-	case compacted, unasked:
+	switch l := s.layoutOf(ctx, f.delivery); {
+	case l == compacted, l == unasked:
 		ways = ways[1:]
-	case undisclosed:
+	case l == undisclosed, s.member.namesAnotherTopic(f.delivery):
 		// Behind a proxy there is no retry topic to send to before the first send-back.
 		slices.Reverse(ways)
-	case ordinary, batchQueue:
 	}
 	var errs []error
 	for _, way := range ways {
@@ -117,6 +116,13 @@ func (s *sendBackService) store(ctx context.Context, f failure) error {
 		errs = append(errs, err)
 	}
 	return fmt.Errorf("rocketmq: storing a failed message of %s: %w", f.delivery.Queue, errors.Join(errs...))
+}
+
+// namesAnotherTopic is true of a dead letter, and of a retry that was forwarded with
+// its properties. A broker's copy would keep that name and go to the wrong handler.
+func (m *member) namesAnotherTopic(d *Delivery) bool {
+	named := d.Property(protocol.PropRetryTopic)
+	return named != "" && m.instance.Namespace.Strip(named) != d.Topic
 }
 
 // layoutOf tells whether d's log offset can be trusted. A compaction topic's

@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"context"
+	"sync"
 	"testing"
 	"time"
 
@@ -189,5 +190,28 @@ func TestFirstCommitAtABrokerGoesAlone(t *testing.T) {
 		require.GreaterOrEqual(t, len(at), 8)
 		assert.Equal(t, time.Second, at[1].Sub(at[0]))
 		assert.Equal(t, at[1], at[7], "the others go together")
+	})
+}
+
+func TestSlowSecondMemberDoesNotPlaceTheGroupAgain(t *testing.T) {
+	simulateBoth(t, 1, func(t *testing.T, w *world) {
+		handler, _ := recording()
+		var first sync.Once
+		w.Intercept(func(r broker.Request) (fault *broker.Fault) {
+			if r.Code == protocol.ReqMaxOffset {
+				first.Do(func() { fault = &broker.Fault{Delay: time.Second} })
+			}
+			return fault
+		})
+		slow := w.push(WithStart(FromLast))
+		require.NoError(t, slow.Subscribe(testTopic, All(), handler))
+		slow.Pause()
+		started := make(chan error, 1)
+		go func() { started <- slow.Start(t.Context()) }()
+		pass(100 * time.Millisecond)
+		require.NoError(t, w.consume(handler, WithStart(FromLast)).Shutdown(t.Context()))
+		w.fill(queue0, 5)
+		require.NoError(t, <-started)
+		assert.Zero(t, w.committed(queue0))
 	})
 }

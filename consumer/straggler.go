@@ -25,6 +25,7 @@ func (e *engine) noteStragglerReturned(revoked *processQueue) {
 		if q.queue == revoked.queue {
 			q.heldUp = false
 			q.reviewLanes()
+			q.noteProgress()
 		}
 	}
 }
