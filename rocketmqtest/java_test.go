@@ -17,14 +17,14 @@ import (
 func TestJavaClientUsesTheCluster(t *testing.T) {
 	for version, release := range map[rocketmqtest.Version]realcluster.Version{rocketmqtest.V4: realcluster.V4, rocketmqtest.V5: realcluster.V5} {
 		t.Run(string(release), func(t *testing.T) {
-			ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
-			defer cancel()
 			cluster := rocketmqtest.Start(t, rocketmqtest.WithVersion(version), rocketmqtest.WithAccount("key", "secret"))
 			require.NoError(t, cluster.CreateTopic(topic, 2))
 			t.Setenv("NAMESRV_ADDR", cluster.NameServers()[0])
-			tools, err := realcluster.FromEnv(ctx, release)
+			tools, err := realcluster.FromEnv(t.Context(), release)
 			require.NoError(t, err)
 			defer func() { require.NoError(t, tools.Close()) }()
+			ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+			defer cancel()
 			java, err := tools.Peer(ctx)
 			require.NoError(t, err)
 			java = java.With(realcluster.Access{Key: "key", Secret: "secret"})

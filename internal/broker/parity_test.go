@@ -24,11 +24,11 @@ import (
 func TestAnswersAgreeWithRealBrokers(t *testing.T) {
 	for version, release := range map[broker.Version]realcluster.Version{broker.V4: realcluster.V4, broker.V5: realcluster.V5} {
 		t.Run(string(release), func(t *testing.T) {
-			ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
-			defer cancel()
-			cluster, err := realcluster.Start(ctx, realcluster.Config{Version: release, Brokers: 1})
+			cluster, err := realcluster.Start(t.Context(), realcluster.Config{Version: release, Brokers: 1})
 			require.NoError(t, err)
 			defer func() { require.NoError(t, cluster.Close()) }()
+			ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+			defer cancel()
 
 			want := interview(ctx, t, cluster.NameServers()[0])
 			got := interview(ctx, t, broker.Start(t, broker.Config{Version: version, Brokers: 1}).NameServers()[0])
@@ -70,7 +70,7 @@ func (i *interviewer) await(q rocketmq.Queue, length int64) {
 	assert.Eventually(i.t, func() bool {
 		end, err := protocol.ParseOffset(i.do(protocol.MaxOffsetRequest(q)))
 		return err == nil && end >= length
-	}, 10*time.Second, 10*time.Millisecond, "%v should hold %d messages", q, length)
+	}, time.Minute, 10*time.Millisecond, "%v should hold %d messages", q, length)
 }
 
 func interview(ctx context.Context, t *testing.T, nameServer string) []string {

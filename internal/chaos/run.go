@@ -93,7 +93,8 @@ func (r *run) say(format string, args ...any) {
 func (r *run) work(ctx context.Context, l load, disturb func(context.Context, *run) error) error {
 	quiet := logrus.New()
 	quiet.SetOutput(io.Discard)
-	c, err := client.New(client.WithNameServers(r.cluster.NameServers()...), client.WithLogger(quiet))
+	c, err := client.New(client.WithNameServers(r.cluster.NameServers()...), client.WithLogger(quiet),
+		client.WithRequestTimeout(10*time.Second)) // for brokers that have just started
 	if err != nil {
 		return err
 	}

@@ -37,15 +37,22 @@ func TestManualAckServiceLosesNothingWhenKilled(t *testing.T) {
 
 		service := start()
 		const lineSize = int64(len(`{"ID":"0123456789ABCDEF0123456789ABCDEF","Body":"123456"}` + "\n"))
-		require.Eventually(t, func() bool {
-			file, err := os.Stat(archive)
-			return err == nil && file.Size() > lineSize*int64(messages)/2
-		}, waitLimit, time.Millisecond)
+		// Each step has the whole wait limit, so that a slow disk fails nothing.
+		awaitPercent := func(from, to int64) {
+			for percent := from; percent <= to; percent += 5 {
+				require.Eventually(t, func() bool {
+					file, err := os.Stat(archive)
+					return err == nil && file.Size() > lineSize*int64(messages)*percent/100
+				}, waitLimit, time.Millisecond)
+			}
+		}
+		awaitPercent(5, 50)
 		require.NoError(t, service.Process.Kill())
 		require.Error(t, service.Wait())
 		before, _ := archivedNumbers(t, archive, messages)
 
 		service = start()
+		awaitPercent(55, 95)
 		c.awaitDrained(group, topic)
 		if c.real != nil {
 			progress := c.mqadmin("consumerProgress", "-g", group)

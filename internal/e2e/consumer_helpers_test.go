@@ -71,8 +71,7 @@ func (c *cluster) sendNumbers(topic string, from, to int, shape func(n int, m *r
 		return sum
 	}
 	before := total()
-	p, err := producer.New(c.newClient())
-	require.NoError(c.t, err)
+	p := c.patientProducer(c.newClient())
 	var failure atomic.Error
 	done := func(_ producer.Result, err error) {
 		if err != nil {

@@ -14,7 +14,7 @@
 //	func TestX(t *testing.T) {
 //		forEachCluster(t, func(t *testing.T, c *cluster) {
 //			topic, group := c.newTopic(2), c.name("group")
-//			p, err := producer.New(c.newClient())
+//			p := c.patientProducer(c.newClient())
 //			...
 //			c.awaitDrained(group, topic)
 //		})

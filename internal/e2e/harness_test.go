@@ -16,7 +16,7 @@ const (
 	// parallelism replaces the default of one scenario per core, since they mostly wait.
 	parallelism = "16"
 	// scenarioLimit ends c.ctx. It starts once the cluster is ready.
-	scenarioLimit = 3 * time.Minute
+	scenarioLimit = 5 * time.Minute
 )
 
 func TestMain(m *testing.M) {

@@ -127,24 +127,11 @@ func TestOperatorHasAMessageConsumedDirectly(t *testing.T) {
 	})
 }
 
-// patientMqadmin tries again when the tool, on a busy machine, misses its own 5 s limit.
-func (c *cluster) patientMqadmin(args ...string) string {
-	c.t.Helper()
-	for range 2 {
-		output, err := c.real.Admin(c.ctx, args...)
-		if err == nil || !strings.Contains(err.Error(), "RemotingTimeoutException") {
-			require.NoError(c.t, err)
-			return output
-		}
-	}
-	return c.mqadmin(args...)
-}
-
 func TestOperatorUsesMqadmin(t *testing.T) {
 	forEachCluster(t, func(t *testing.T, c *cluster) {
 		o := c.startOperated(consumer.WithOrder(consumer.ByQueue))
-		status := c.patientMqadmin("consumerStatus", "-g", o.group, "-i", o.clientID, "-s")
-		progress := c.patientMqadmin("consumerProgress", "-g", o.group, "-s", "true")
+		status := c.mqadmin("consumerStatus", "-g", o.group, "-i", o.clientID, "-s")
+		progress := c.mqadmin("consumerProgress", "-g", o.group, "-s", "true")
 		for q, end := range c.maxOffsets(o.topic) {
 			row := fmt.Sprintf(`%s +%s +%d +`, q.Topic, q.Broker, q.ID)
 			assert.Regexp(t, fmt.Sprintf(`%sProcessQueueInfo \[commitOffset=%d,.* locked=true`, row, end), status)
@@ -157,9 +144,9 @@ func TestOperatorUsesMqadmin(t *testing.T) {
 		if c.is5() {
 			direct = append(direct, "-t", o.topic)
 		}
-		assert.Contains(t, c.patientMqadmin(direct...), "consumeResult=CR_SUCCESS")
+		assert.Contains(t, c.mqadmin(direct...), "consumeResult=CR_SUCCESS")
 
-		c.patientMqadmin("resetOffsetByTime", "-g", o.group, "-t", o.topic, "-s", "1")
+		c.mqadmin("resetOffsetByTime", "-g", o.group, "-t", o.topic, "-s", "1")
 		c.awaitReplay(o)
 	}, onlyReal)
 }

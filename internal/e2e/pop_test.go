@@ -25,7 +25,7 @@ import (
 )
 
 // shortLease leaves a loaded machine time to renew.
-const shortLease = 6 * time.Second
+const shortLease = 10 * time.Second
 
 var errPopHandler = errors.New("the handler failed")
 

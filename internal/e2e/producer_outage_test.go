@@ -73,7 +73,9 @@ func TestProducerRidesOutBrokerOutages(t *testing.T) {
 		require.NoError(t, err)
 		hasty, err := producer.New(cl, producer.WithSendTimeout(time.Second))
 		require.NoError(t, err)
-		queues, err := hasty.Queues(c.ctx, keyedTopic)
+		queues, err := p.Queues(c.ctx, keyedTopic)
+		require.NoError(t, err)
+		_, err = hasty.Queues(c.ctx, keyedTopic) // from the client's cache, and before the outage
 		require.NoError(t, err)
 		onB := &rocketmq.Message{Topic: keyedTopic, ShardingKey: "b", Body: []byte("b 0 ")}
 		require.Equal(t, "broker-b", queues[producer.JavaHash(*onB, queues)].Broker)
@@ -117,12 +119,15 @@ func TestProducerLetsGoOfABrokerThatGaveUpTheTopic(t *testing.T) {
 		_, err := p.Send(c.ctx, numberedMessage(topic, 0, 1))
 		require.NoError(t, err)
 
-		require.NoError(t, c.admin.DeleteTopic(c.ctx, topic))
-		require.NoError(t, c.admin.CreateTopic(c.ctx, topic, admin.WithQueues(2), admin.OnBrokers("broker-a")))
 		own, _ := instance.Of((*instance.Handle)(cl))
-		_, err = own.RefreshRoute(c.ctx, topic)
-		require.NoError(t, err)
 		c.await("the producer to drop broker-b", func() bool {
+			// A registration that was under way can bring broker-b's route back, so this may be needed twice.
+			if len(c.queues(topic)) > 2 {
+				require.NoError(t, c.admin.DeleteTopic(c.ctx, topic))
+				require.NoError(t, c.admin.CreateTopic(c.ctx, topic, admin.WithQueues(2), admin.OnBrokers("broker-a")))
+				_, err = own.RefreshRoute(c.ctx, topic)
+				require.NoError(t, err)
+			}
 			queues, err := p.Queues(c.ctx, topic)
 			return err == nil && len(queues) == 2
 		})

@@ -86,9 +86,8 @@ func TestProxyPushGetsOnlyCommittedTransactions(t *testing.T) {
 			}
 			return producer.Commit, nil
 		}
-		p, err := producer.New(c.newDirectClient(), producer.WithGroup(c.name("group")), producer.WithChecker(byBody, topic))
-		require.NoError(t, err)
-		_, err = p.SendInTransaction(c.ctx, &rocketmq.Message{Topic: topic, Body: []byte("-1")}, func(context.Context, producer.Result) error { return errors.New("declined") })
+		p := c.patientProducer(c.newDirectClient(), producer.WithGroup(c.name("group")), producer.WithChecker(byBody, topic))
+		_, err := p.SendInTransaction(c.ctx, &rocketmq.Message{Topic: topic, Body: []byte("-1")}, func(context.Context, producer.Result) error { return errors.New("declined") })
 		require.ErrorIs(t, err, producer.ErrRolledBack)
 		for _, body := range numberTexts(0, 6) {
 			_, err = p.SendInTransaction(c.ctx, &rocketmq.Message{Topic: topic, Body: []byte(body)}, func(context.Context, producer.Result) error { return nil })

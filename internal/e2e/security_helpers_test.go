@@ -26,9 +26,7 @@ type link struct {
 func (c *cluster) newLink(options ...client.Option) link { return c.linkOver(c.newClient(options...)) }
 
 func (c *cluster) linkOver(made *client.Client) link {
-	p, err := producer.New(made)
-	require.NoError(c.t, err)
-	return link{c, made, p}
+	return link{c, made, c.patientProducer(made)}
 }
 
 func (l link) send(topic, body string) (producer.Result, error) {

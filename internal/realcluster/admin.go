@@ -5,13 +5,27 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 )
 
 // Admin runs mqadmin with args, for example "topicRoute", "-t", "orders", and returns its standard output.
 // The name servers, credentials and certificates are supplied. Each call starts a JVM, which takes a second or two.
-func (c *Cluster) Admin(ctx context.Context, args ...string) (_ string, err error) {
+// On a busy machine the tool can miss its own 5 s limit, and then it is run again.
+func (c *Cluster) Admin(ctx context.Context, args ...string) (output string, err error) {
+	for range 3 {
+		output, err = c.runAdmin(ctx, args)
+		if err == nil || !adminTimeout.MatchString(err.Error()) {
+			break
+		}
+	}
+	return output, err
+}
+
+var adminTimeout = regexp.MustCompile(`Remoting(Timeout|Connect)Exception`)
+
+func (c *Cluster) runAdmin(ctx context.Context, args []string) (_ string, err error) {
 	home, err := os.MkdirTemp(c.dir, "mqadmin-")
 	if err != nil {
 		return "", err

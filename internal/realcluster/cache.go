@@ -27,14 +27,14 @@ func cacheDir(name string) (string, error) {
 }
 
 // cached returns the named folder in a version's cache, having build fill it if it is not there yet. One process
-// builds at a time, and the folder appears only when it is complete.
+// builds at a time, whatever the version, since Maven does not lock its own cache. The folder appears only when it is complete.
 func cached(ctx context.Context, version Version, name string, build func(dir string) error) (_ string, err error) {
 	parent, err := cacheDir(string(version))
 	if err != nil {
 		return "", err
 	}
 	dir := filepath.Join(parent, name)
-	lock := flock.New(dir + ".lock")
+	lock := flock.New(filepath.Join(filepath.Dir(parent), "build.lock"))
 	if _, err := lock.TryLockContext(ctx, pollInterval); err != nil {
 		return "", fmt.Errorf("realcluster: lock %s: %w", dir, err)
 	}

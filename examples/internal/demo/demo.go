@@ -7,6 +7,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"time"
 
 	"github.com/rocketmq/rocketmq/client"
 	"github.com/rocketmq/rocketmq/rocketmqtest"
@@ -31,7 +32,8 @@ func run(example func(context.Context, *client.Client) error, options []client.O
 		defer cluster.Close()
 		options = append(options, client.WithNameServers(cluster.NameServers()...))
 	}
-	c, err := client.New(options...)
+	// A broker that has just started is slow to create its first topic.
+	c, err := client.New(append(options, client.WithRequestTimeout(20*time.Second))...)
 	if err != nil {
 		return err
 	}
