@@ -70,9 +70,9 @@ func (b *batch) recycle() {
 
 func (b *batch) load() load { return load{len(b.entries), len(b.body)} }
 
-// halfFull is true of a batch that has little to gain by waiting.
-func (b *batch) halfFull(limit load) bool {
-	return load{2 * len(b.entries), 2 * len(b.body)}.reaches(limit)
+// ample is true of a batch that has little to gain by waiting.
+func (b *batch) ample(limit load) bool {
+	return load{4 * len(b.entries), 2 * len(b.body)}.reaches(limit)
 }
 
 func (b *batch) add(e entry, encoded *protocol.Entry) {

@@ -18,7 +18,7 @@ type gathering struct {
 
 // holds reports whether a lane's batch has to wait, and if so notes the lane. mu is held.
 func (g *gathering) holds(b *batch, limit load) bool {
-	if g.waking.Load() == 0 || b.sealed || b.class.alone() || b.halfFull(limit) {
+	if g.waking.Load() == 0 || b.sealed || b.class.alone() || b.ample(limit) {
 		return false
 	}
 	if l := b.lane; !l.gathered {

@@ -28,10 +28,10 @@ func (w *window) admits(b *batch, limit load) bool {
 	switch l := b.lane; {
 	case l == &l.topic.singles:
 		return w.requests < singleWindow
-	case b.halfFull(limit):
+	case b.ample(limit):
 		return w.requests < maxBatchWindow
 	}
-	return w.requests < batchWindow && (b.sealed || 2*len(b.entries) >= w.messages)
+	return w.requests < batchWindow && (b.sealed || len(b.entries) >= w.messages)
 }
 
 func (k *link) window(l *lane) *window {
