@@ -110,7 +110,7 @@ func (o *queueOwner) acquireLock() bool {
 
 // refusesLocks reports whether asking again is of no use.
 func refusesLocks(err error) bool {
-	return instance.IsRefusal(err) && !instance.HasCode(err, rocketmq.CodeBusy) || errors.Is(err, rocketmq.ErrNoBroker)
+	return instance.IsFirmRefusal(err) || errors.Is(err, rocketmq.ErrNoBroker)
 }
 
 // holdsLock is false once an ordered queue's lock can no longer be relied on.
