@@ -30,6 +30,7 @@ type batch struct {
 	previous, next *batch // in whichever list holds it
 	flight         flight
 	outcome        outcome
+	calledBack     int // entries
 	// land is recycled with the batch, which saves a closure for each request.
 	land func(*remoting.Command, error)
 }

@@ -131,7 +131,9 @@ func (p *Producer) joinable(d *draft) *batch {
 	l := d.lane
 	for b, n := l.waiting.last, 0; b != nil && n < lookBack; b, n = b.previous, n+1 {
 		if b.class == d.class && (l.topic.keyRule != oneKeyPerBatch || b.entries[0].key == d.key) {
-			if !b.sealed && len(b.entries) < p.batchLimit.messages && len(b.body)+d.Size() <= p.batchLimit.bytes {
+			// A batch times out as a whole, so an old one would cut the message's time short.
+			if !b.sealed && len(b.entries) < p.batchLimit.messages && len(b.body)+d.Size() <= p.batchLimit.bytes &&
+				time.Since(b.bornAt) <= p.sendTimeout/20 {
 				return b
 			}
 			return nil

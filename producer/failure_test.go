@@ -235,3 +235,18 @@ func TestLongLineAtAHealthyBrokerDoesNotTimeOut(t *testing.T) {
 		assert.Equal(t, bodies, w.bodies())
 	})
 }
+
+func TestLateMessageDoesNotInheritAnEarlierOnesTimeout(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		p := w.warmProducer()
+		heal := w.failSends("broker-a", broker.Fault{Code: rocketmq.CodeBusy})
+		var outcomes journal[outcome]
+		w.sendAsync(p, &outcomes, keyed(keyOnA, "first"), keyed(keyOnA, "second"))
+		time.Sleep(9 * time.Second)
+		w.sendAsync(p, &outcomes, keyed(otherKeyOnA, "late"))
+		time.Sleep(3 * time.Second)
+		heal()
+		w.flush(p)
+		assert.Equal(t, []string{"late"}, w.bodies())
+	})
+}

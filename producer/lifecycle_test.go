@@ -3,6 +3,7 @@ package producer_test
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -87,6 +88,23 @@ func TestCallbackPanicIsReportedAndSparesTheOthers(t *testing.T) {
 		assert.Equal(t, []int{0, 1, 2, 3, 4}, called)
 		require.Len(t, w.troubles.all(), 1)
 		assert.ErrorAs(t, w.troubles.all()[0], new(*rocketmq.PanicError))
+	})
+}
+
+func TestCallbackThatEndsItsGoroutineSparesTheOthers(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		p, release := w.warmProducer(), w.holdSends()
+		var called []int
+		for i := range 5 {
+			require.NoError(t, p.SendAsync(t.Context(), keyed(keyOnA, "x"), func(producer.Result, error) {
+				if called = append(called, i); i%2 == 0 {
+					runtime.Goexit()
+				}
+			}))
+		}
+		release()
+		require.NoError(t, p.Shutdown(t.Context()))
+		assert.Equal(t, []int{0, 1, 2, 3, 4}, called)
 	})
 }
 

@@ -132,7 +132,7 @@ func (p *Producer) run() {
 }
 
 // spawn starts a goroutine that run waits for. After New, mu is held and the
-// producer is not aborted.
+// producer is not aborted, or the caller is itself such a goroutine.
 func (p *Producer) spawn(f func()) { p.work.Go(f) }
 
 // Flush waits until every message that was accepted before the call has its

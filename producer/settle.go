@@ -2,11 +2,8 @@ package producer
 
 import (
 	"fmt"
-	"runtime"
-	"strings"
 
 	"github.com/rocketmq/rocketmq"
-	"github.com/rocketmq/rocketmq/internal/instance"
 	"github.com/rocketmq/rocketmq/internal/protocol"
 )
 
@@ -111,58 +108,5 @@ func (p *Producer) retire(b *batch) {
 	p.batches.close(b.serial)
 	if !p.aborted { // else it may still be on its way to a connection
 		b.recycle()
-	}
-}
-
-// runCallbacks is the one goroutine that calls back, until the producer has
-// been aborted and nobody is left to tell.
-func (p *Producer) runCallbacks() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for !p.aborted || p.settled.first != nil {
-		b := p.settled.pop()
-		p.mu.Unlock()
-		if b == nil {
-			<-p.callbacksDue
-			p.mu.Lock()
-			continue
-		}
-		for next := 0; next < len(b.entries); {
-			if err := instance.Guard(func() error { callBack(b, &next); return nil }); err != nil {
-				p.instance.Report(fmt.Errorf("rocketmq: send callback: %w", err))
-			}
-		}
-		p.mu.Lock()
-		p.backlog.sub(b.load())
-		p.retire(b)
-		p.announceRoom()
-	}
-}
-
-// callBack calls the callbacks from next on. After a panic, next is past the culprit.
-func callBack(b *batch, next *int) {
-	for *next < len(b.entries) {
-		index := *next
-		*next++
-		if callback := b.entries[index].callback; callback != nil {
-			callback(b.result(index), b.outcome.err)
-		}
-	}
-}
-
-// inCallback reports whether the calling goroutine is running callbacks. Only
-// its stack can tell, so this is asked only of a sender that is about to block.
-func inCallback() bool {
-	var callers [32]uintptr
-	for skip := 0; ; skip += len(callers) {
-		n := runtime.Callers(skip, callers[:])
-		for _, pc := range callers[:n] {
-			if strings.HasSuffix(runtime.FuncForPC(pc-1).Name(), "producer.(*Producer).runCallbacks") {
-				return true
-			}
-		}
-		if n < len(callers) {
-			return false
-		}
 	}
 }
