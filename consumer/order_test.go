@@ -271,3 +271,17 @@ func TestOrderedHandOverWaitsForARevokedHandler(t *testing.T) {
 		})
 	}
 }
+
+func TestOrderedQueueWithALostLockIsNotUnlockedUnderItsHandler(t *testing.T) {
+	simulate(t, 1, func(t *testing.T, w *world) {
+		w.fill(queue0, 1)
+		handler, _ := slowly(time.Minute)
+		c := w.consume(handler, WithOrder(ByQueue))
+		pass(time.Second)
+		w.refuse(protocol.ReqLock)
+		pass(lockTrust + time.Second)
+		require.ErrorIs(t, c.Shutdown(t.Context()), ErrNotDrained)
+		assert.NotEmpty(t, w.Brokers()[0].Locks(testGroup)[queue0])
+		pass(time.Minute)
+	})
+}

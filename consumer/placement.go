@@ -15,6 +15,8 @@ import (
 // placementGrace lets another member finish placing the same new group.
 const placementGrace = 300 * time.Millisecond
 
+var errMayBeNew = errors.New("cannot be told to be new")
+
 // placeNewGroup commits the start position in every queue of a topic for which
 // the group has no offsets. From then on a queue without an offset can only
 // have been added later, and is read from its first message.
@@ -22,7 +24,11 @@ func (m *member) placeNewGroup(ctx context.Context, queues []rocketmq.Queue) err
 	if m.settings.start == Position(FromFirst) || len(queues) == 0 {
 		return nil
 	}
-	if isNew, err := m.isNewGroup(ctx, queues); !isNew {
+	if isNew, err := m.isNewGroup(ctx, queues); errors.Is(err, errMayBeNew) {
+		// The offsets may all be on the broker that is down, and these queues the added ones.
+		m.instance.Report(fmt.Errorf("%w; queues without an offset are read from their start", err))
+		return nil
+	} else if !isNew {
 		return err
 	}
 	offsets := make([]int64, len(queues))
@@ -89,10 +95,9 @@ func (m *member) isNewGroup(ctx context.Context, queues []rocketmq.Queue) (bool,
 		}
 	}
 	if err != nil {
-		// The offsets may all be on the broker that is down, and these queues the added ones.
-		m.instance.Report(fmt.Errorf("rocketmq: group %s cannot be told to be new, so queues without an offset are read from their start: %w", m.group, err))
+		return false, fmt.Errorf("rocketmq: group %s %w: %w", m.group, errMayBeNew, err)
 	}
-	return err == nil, nil
+	return true, nil
 }
 
 // hasCompany reports whether the group may have other members.

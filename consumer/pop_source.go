@@ -126,7 +126,7 @@ func (p *popper) review(now time.Time) {
 		return
 	}
 	for d := range q.all {
-		if d.state == buffered && (q.paused || now.Sub(d.chunk.leases[d.slot].poppedAt) > p.settings.ackDeadline) {
+		if l := d.chunk.leases[d.slot]; d.state == buffered && (q.paused || l.fate == ended || now.Sub(l.poppedAt) > p.settings.ackDeadline) {
 			p.giveBackBuffered()
 			return
 		}

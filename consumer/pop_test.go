@@ -272,3 +272,15 @@ func TestPopAcknowledgesWhatOnlyTheTagHashMatched(t *testing.T) {
 		w.requireNothingComesBack(c)
 	})
 }
+
+func TestPopDoesNotDeliverABufferedMessageWhoseLeaseHasLapsed(t *testing.T) {
+	simulate(t, 1, func(t *testing.T, w *world) {
+		w.fill(queue0, 3)
+		handler, seen := slowly(2 * defaultLease)
+		w.popWith(handler, WithConcurrency(1))
+		pass(time.Second)
+		w.refuse(protocol.ReqChangeInvisible, protocol.ReqPop)
+		pass(7 * defaultLease)
+		assert.Equal(t, 1, seen.len())
+	})
+}

@@ -106,7 +106,7 @@ func (o *queueOwner) run() {
 	if m.pops(o.queue.Topic) {
 		o.err = o.pop()
 	}
-	keepLock := false
+	handedOver := false
 	for o.acquireLock() {
 		offset, ok := o.startingOffset()
 		if !ok {
@@ -114,18 +114,20 @@ func (o *queueOwner) run() {
 		}
 		pq, lost := o.consume(o.tellAssigned(offset))
 		if !lost {
-			o.err = o.handOver(pq)
-			// An ordered handler may still be running, so its lock is left to lapse.
-			keepLock = errors.Is(o.err, ErrNotDrained) && m.settings.order != Unordered
+			o.err, handedOver = o.handOver(pq), true
 			break
 		}
 		m.instance.Report(fmt.Errorf("%w: group %s has lost its lock on %s", ErrRevoked, m.group, o.queue))
 		m.callHook(o.patience, m.settings.hooks.Lost, o.queue)
 	}
+	if o.lock.needed && !handedOver && m.engine.hasStraggler(m.appQueue(o.queue)) {
+		o.err = fmt.Errorf("%w: a handler of %s has not returned", ErrNotDrained, o.queue)
+	}
 	if !o.awaited.Load() {
 		m.instance.Report(o.err)
 	}
-	o.releaseLock(keepLock)
+	// An ordered handler may still be running, so its lock is left to lapse.
+	o.releaseLock(errors.Is(o.err, ErrNotDrained) && m.settings.order != Unordered)
 
 	o.mu.Lock()
 	for _, stop := range o.stopTimers {

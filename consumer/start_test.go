@@ -215,3 +215,24 @@ func TestSlowSecondMemberDoesNotPlaceTheGroupAgain(t *testing.T) {
 		assert.Zero(t, w.committed(queue0))
 	})
 }
+
+func TestErrorWhilePlacingAGroupFailsTheStart(t *testing.T) {
+	simulate(t, 1, func(t *testing.T, w *world) {
+		w.fill(queue0, 5)
+		located := w.countRequests(protocol.ReqMaxOffset)
+		heal := w.Intercept(func(r broker.Request) *broker.Fault {
+			if r.Code == protocol.ReqQueryOffset && located.Load() > 0 {
+				return &broker.Fault{Code: rocketmq.CodeBusy}
+			}
+			return nil
+		})
+		handler, seen := recording()
+		c := w.push(WithStart(FromLast))
+		require.NoError(t, c.Subscribe(testTopic, All(), handler))
+		require.Error(t, c.Start(t.Context()))
+		heal()
+		require.NoError(t, c.Start(t.Context()))
+		pass(time.Second)
+		assert.Zero(t, seen.len())
+	})
+}

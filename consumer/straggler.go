@@ -1,6 +1,10 @@
 package consumer
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/rocketmq/rocketmq"
+)
 
 // straggler is an ordered queue that was revoked, by a reset or a lost lock, while
 // a handler was running. If the consumer reads the queue again, that waits for the
@@ -14,6 +18,12 @@ func (e *engine) noteIfStraggling(revoked *processQueue) {
 	if revoked.inHandlers > 0 && e.settings.order != Unordered {
 		e.stragglers[revoked.queue] = straggler{revoked, e.tick}
 	}
+}
+
+// hasStraggler takes the lock.
+func (e *engine) hasStraggler(q rocketmq.Queue) (found bool) {
+	e.change(func() { _, found = e.stragglers[q] })
+	return found
 }
 
 func (e *engine) noteStragglerReturned(revoked *processQueue) {
