@@ -204,6 +204,17 @@ func (c *cluster) nameServer(i int) server {
 	return embeddedServer{c.embedded.NameServer(i)}
 }
 
+// restart returns when the server answers the harness again. Until then the
+// harness may not have noticed that its old connection has ended.
+func (c *cluster) restart(s server) {
+	c.t.Helper()
+	require.NoError(c.t, s.Restart(c.ctx))
+	c.await(s.Name()+" to answer", func() bool {
+		answer, _ := c.inst.Call(c.ctx, s.Addr(), protocol.ClusterInfoRequest())
+		return answer != nil
+	})
+}
+
 func (c *cluster) requirePrivate() {
 	c.t.Helper()
 	require.True(c.t, c.needs.private, "only a scenario that asks for a private cluster may touch its servers")

@@ -69,8 +69,8 @@ func TestConnectionOutlivesItsServers(t *testing.T) {
 
 		c.broker(0).Kill()
 		require.ErrorIs(t, l.client.Check(c.ctx), rocketmq.ErrNoBroker)
-		require.NoError(t, c.nameServer(0).Restart(c.ctx))
-		require.NoError(t, c.broker(0).Restart(c.ctx))
+		c.restart(c.nameServer(0))
+		c.restart(c.broker(0))
 		c.await("the broker to be back", healthy)
 		pass("after the broker's restart")
 	}, secured, privateWith(func(config *realcluster.Config) { config.Brokers, config.NameServers = 1, 2 }))

@@ -246,7 +246,7 @@ func TestPushResumesAfterItsBrokerIsKilled(t *testing.T) {
 			c.awaitDrained(group, topic)
 		}
 		c.broker(0).Kill()
-		require.NoError(t, c.broker(0).Restart(c.ctx))
+		c.restart(c.broker(0))
 		c.await("the route", func() bool { return len(c.queues(topic)) == 4 })
 		c.sendNumbers(topic, 100, 200, spread)
 		for order, seen := range logs {

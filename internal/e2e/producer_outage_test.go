@@ -93,12 +93,12 @@ func TestProducerRidesOutBrokerOutages(t *testing.T) {
 		_, err = hasty.Send(c.ctx, onB)
 		require.ErrorIs(t, err, context.DeadlineExceeded, "a keyed send fails rather than moves")
 
-		require.NoError(t, c.broker(1).Restart(c.ctx))
+		c.restart(c.broker(1))
 		c.awaitStoredOn(keyless, "broker-b")
 		c.awaitStoredOn(keyed, "broker-b")
 
 		// This time a broker shuts down in good order.
-		require.NoError(t, c.broker(0).Restart(c.ctx))
+		c.restart(c.broker(0))
 		c.awaitStoredOn(keyless, "broker-a")
 		c.awaitStoredOn(keyed, "broker-a")
 

@@ -239,7 +239,7 @@ func TestConsumersRideOutAGracefulBrokerStop(t *testing.T) {
 		c.runPop(c.name("group"), topic, consumer.All(), popped.handle, pace, consumer.WithLease(time.Minute))
 		c.await("some deliveries", func() bool { return min(pushed.len(), ordered.len(), popped.len()) > 50 })
 		stopped := time.Now()
-		require.NoError(t, c.broker(0).Restart(c.ctx))
+		c.restart(c.broker(0))
 		brief := time.Since(stopped) < 30*time.Second
 		c.sendNumbers(topic, messages, messages+100, nil)
 		for _, log := range []*deliveryLog{&pushed, &ordered, &popped} {

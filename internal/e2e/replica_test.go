@@ -91,7 +91,7 @@ func TestReplicaServesABacklogAndStandsInForItsMaster(t *testing.T) {
 		second := start()
 		bodies = append(bodies, c.pollBodies(second, 300)...)
 
-		require.NoError(t, c.broker(0).Restart(c.ctx))
+		c.restart(c.broker(0))
 		c.sendNumbers(q.Topic, messages, messages+1, nil)
 		bodies = append(bodies, c.pollBodies(second, 1)...)
 		assert.ElementsMatch(t, numberTexts(0, messages+1), bodies)
