@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"encoding/json"
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,12 +18,12 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// With a million, a shared broker's index falls behind, and it then repeats other scenarios' POP messages.
+var crashMessages = flag.Int("crash-messages", 100_000, "the backlog of the service that is killed")
+
 func TestManualAckServiceLosesNothingWhenKilled(t *testing.T) {
 	forEachCluster(t, func(t *testing.T, c *cluster) {
-		messages := 100_000
-		if c.real != nil {
-			messages = 1_000_000
-		}
+		messages := *crashMessages
 		topic, group, dir := c.newTopic(4), c.name("group"), t.TempDir()
 		program, archive := filepath.Join(dir, "manualack.exe"), filepath.Join(dir, "archive.jsonl")
 		output, err := exec.CommandContext(c.ctx, "go", "build", "-o", program, "../../examples/manualack").CombinedOutput()

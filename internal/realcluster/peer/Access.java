@@ -23,6 +23,7 @@ record Access(String nameServer, String namespace, String key, String secret) {
         client.setClientIP("127.0.0.1");
         // Clients of one instance name share connections, and with them a name server and a signer.
         client.setInstanceName("java-" + ProcessHandle.current().pid() + "-" + INSTANCES.incrementAndGet());
+        client.setMqClientApiTimeout(30_000); // for a TLS handshake between JVMs that share two cores
         client.setPollNameServerInterval(1000);
         client.setPersistConsumerOffsetInterval(1000);
         if (!namespace.isEmpty()) {
