@@ -2,8 +2,8 @@ package e2e
 
 import (
 	"flag"
-	"fmt"
-	"os"
+	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -23,16 +23,7 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", parallelism); err != nil { // the command line is parsed later, and wins
 		panic(err)
 	}
-	code := m.Run()
-	err := closeSharedClusters()
-	if err == nil && code == 0 {
-		err = goleak.Find()
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		code = 1
-	}
-	os.Exit(code)
+	goleak.VerifyTestMain(m)
 }
 
 // needs is what a scenario asks of its cluster.
@@ -71,7 +62,6 @@ func privateWith(change func(*realcluster.Config)) need {
 // forEachCluster runs scenario as a parallel subtest for each target that meets
 // its needs. It calls t.Parallel.
 func forEachCluster(t *testing.T, scenario func(t *testing.T, c *cluster), needed ...need) {
-	t.Parallel()
 	var n needs
 	for _, need := range needed {
 		need(&n)
@@ -79,19 +69,24 @@ func forEachCluster(t *testing.T, scenario func(t *testing.T, c *cluster), neede
 	if useReal && n.notReal || !useReal && n.notEmbedded {
 		t.Skip("the scenario is for the other kind of cluster")
 	}
+	targets := make(map[string]func(*testing.T) servers)
 	for _, version := range []realcluster.Version{realcluster.V4, realcluster.V5} {
 		if n.Version != "" && n.Version != version {
 			continue
 		}
 		n := n
-		n.Version = version
-		name, start := "embedded-"+string(version[:1]), startEmbedded
-		if useReal {
-			name, start = string(version), startReal
+		if n.Version = version; useReal {
+			shared := reserveShared(t, n)
+			targets[string(version)] = func(t *testing.T) servers { return startReal(t, n, shared) }
+		} else {
+			targets["embedded-"+string(version[:1])] = func(t *testing.T) servers { return startEmbedded(t, n) }
 		}
+	}
+	t.Parallel()
+	for _, name := range slices.Sorted(maps.Keys(targets)) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			scenario(t, newCluster(t, start(t, n)))
+			scenario(t, newCluster(t, targets[name](t)))
 		})
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"net/http/httptest"
 	"os"
 	"slices"
@@ -14,12 +13,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rocketmq/rocketmq/client"
 	"github.com/rocketmq/rocketmq/internal/broker"
-	"github.com/rocketmq/rocketmq/internal/instance"
-	"github.com/rocketmq/rocketmq/internal/protocol"
 	"github.com/rocketmq/rocketmq/internal/realcluster"
-	"github.com/rocketmq/rocketmq/remoting"
 )
 
 // servers is a running cluster of either kind.
@@ -86,12 +81,12 @@ func startEmbedded(t *testing.T, n needs) servers {
 	return s
 }
 
-func startReal(t *testing.T, n needs) servers {
+func startReal(t *testing.T, n needs, shared *sharedCluster) servers {
 	var cluster *realcluster.Cluster
 	var err error
 	switch {
 	case os.Getenv("NAMESRV_ADDR") != "":
-		cluster, err = runningCluster()
+		cluster, err = shared.start()
 		if err == nil && (cluster.Version() != n.Version || n.private || n.ACL || n.TLS || n.Proxy) {
 			t.Skipf("NAMESRV_ADDR names a plain, shared %s cluster", cluster.Version())
 		}
@@ -102,7 +97,7 @@ func startReal(t *testing.T, n needs) servers {
 			t.Cleanup(func() { require.NoError(t, cluster.Close()) })
 		}
 	default:
-		cluster, err = sharedCluster(n.Config)
+		cluster, err = shared.start()
 	}
 	require.NoError(t, err)
 	return servers{real: cluster, needs: n, nameServers: cluster.NameServers(), tls: cluster.TLSConfig()}
@@ -121,69 +116,4 @@ func boot(config realcluster.Config) (*realcluster.Cluster, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute) // the first run fetches the jars
 	defer cancel()
 	return realcluster.Start(ctx, config)
-}
-
-// variant tells the shared clusters apart. The zero one is that of NAMESRV_ADDR.
-type variant struct {
-	version          realcluster.Version
-	secured, proxied bool
-}
-
-var shared = struct {
-	sync.Mutex
-	clusters map[variant]func() (*realcluster.Cluster, error)
-}{clusters: make(map[variant]func() (*realcluster.Cluster, error))}
-
-func share(v variant, start func() (*realcluster.Cluster, error)) (*realcluster.Cluster, error) {
-	shared.Lock()
-	once := shared.clusters[v]
-	if once == nil {
-		once = sync.OnceValues(start)
-		shared.clusters[v] = once
-	}
-	shared.Unlock()
-	return once()
-}
-
-func sharedCluster(config realcluster.Config) (*realcluster.Cluster, error) {
-	return share(variant{config.Version, config.ACL, config.Proxy}, func() (*realcluster.Cluster, error) { return boot(config) })
-}
-
-func runningCluster() (*realcluster.Cluster, error) {
-	return share(variant{}, func() (*realcluster.Cluster, error) {
-		version, err := runningVersion()
-		if err != nil {
-			return nil, err
-		}
-		return realcluster.FromEnv(context.Background(), version)
-	})
-}
-
-// runningVersion asks a broker of the cluster that NAMESRV_ADDR names.
-func runningVersion() (realcluster.Version, error) {
-	c, err := client.New(client.WithRequestTimeout(requestTimeout))
-	if err != nil {
-		return "", err
-	}
-	defer c.Close()
-	inst, _ := instance.Of((*instance.Handle)(c))
-	info, err := inst.ClusterInfo(context.Background())
-	if err != nil {
-		return "", err
-	}
-	addr := info.Brokers["broker-a"].Addr(protocol.MasterID)
-	answer, err := inst.Call(context.Background(), addr, &remoting.Command{Code: protocol.ReqBrokerRuntime})
-	if err != nil || answer.Version < instance.FirstVersion5 {
-		return realcluster.V4, err
-	}
-	return realcluster.V5, nil
-}
-
-func closeSharedClusters() (err error) {
-	for _, started := range shared.clusters {
-		if cluster, _ := started(); cluster != nil {
-			err = errors.Join(err, cluster.Close())
-		}
-	}
-	return err
 }
