@@ -195,6 +195,21 @@ func TestResetOutlastsAMemberThatCommitsMeanwhile(t *testing.T) {
 	assert.Equal(t, map[rocketmq.Queue]int64{onB: 0}, moved)
 }
 
+func TestResetSendsAGroupsFirstCommitAlone(t *testing.T) {
+	f := start(t, broker.Config{})
+	f.cluster.CreateTopic(topic, 8)
+	var commits atomic.Int64
+	f.cluster.Intercept(func(r broker.Request) *broker.Fault {
+		if r.Code != protocol.ReqUpdateOffset || r.Server != onA.Broker {
+			return nil
+		}
+		commits.Inc()
+		return &broker.Fault{Delay: 50 * time.Millisecond, Code: rocketmq.CodeSystemError}
+	})
+	requireFailedOn(t, errOf(f.ResetOffsets(t.Context(), group, topic, admin.ToEnd())), "broker-a", "broker-b")
+	assert.EqualValues(t, 1, commits.Load())
+}
+
 func TestABroadcastGroupCannotBeReset(t *testing.T) {
 	f := start(t, broker.Config{})
 	f.join(t, protocol.ModelBroadcast)

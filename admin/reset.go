@@ -171,8 +171,11 @@ func (m master) reset(ctx context.Context, group string, offsets map[rocketmq.Qu
 		commits = append(commits, protocol.UpdateOffsetRequest(group, q, offset))
 	}
 	for range resetAttempts {
-		if err := m.callAll(ctx, commits); err != nil {
-			return err
+		// One goes ahead, since a broker can lose one of a group's first two commits.
+		for _, part := range [][]*remoting.Command{commits[:1], commits[1:]} {
+			if err := m.callAll(ctx, part); err != nil {
+				return err
+			}
 		}
 		if exact, err := m.moveMembers(ctx, group, offsets); exact || err != nil {
 			return err
@@ -187,7 +190,8 @@ func (m master) moveMembers(ctx context.Context, group string, offsets map[rocke
 	for q, offset := range offsets {
 		if _, covered := sent[q]; !covered {
 			answer, err := ask[protocol.ResetAnswer](ctx, m, protocol.ResetRequest(group, q, offset))
-			if instance.HasCode(err, rocketmq.CodeConsumerOffline) {
+			// 4.9 refuses a group that lacks an offset in some queue before it looks for members.
+			if instance.HasCode(err, rocketmq.CodeConsumerOffline) || instance.HasCode(err, rocketmq.CodeSystemError) && m.isOffline(ctx, group) {
 				return true, nil
 			}
 			if err != nil {
@@ -202,4 +206,9 @@ func (m master) moveMembers(ctx context.Context, group string, offsets map[rocke
 		}
 	}
 	return true, nil
+}
+
+func (m master) isOffline(ctx context.Context, group string) bool {
+	_, err := m.call(ctx, protocol.GroupRequest(protocol.ReqGroupConnections, group))
+	return instance.HasCode(err, rocketmq.CodeConsumerOffline)
 }

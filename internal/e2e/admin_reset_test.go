@@ -24,7 +24,9 @@ func adminFillAround(c *cluster, topic string) time.Time {
 func TestAdminResetsAStoppedGroup(t *testing.T) {
 	forEachCluster(t, func(t *testing.T, c *cluster) {
 		topic, group := c.newTopic(2), adminNewGroup(c)
-		between := adminFillAround(c, topic)
+		between, queues := adminFillAround(c, topic), c.queues(topic)
+		_, err := c.admin.ResetOffsets(c.ctx, adminNewGroup(c), topic, admin.ToOffsets(map[rocketmq.Queue]int64{queues[0]: 1}))
+		require.NoError(t, err, "a group that has no offset in the other queues")
 		for _, step := range []struct {
 			to     admin.Position
 			offset int64
@@ -41,7 +43,6 @@ func TestAdminResetsAStoppedGroup(t *testing.T) {
 			assert.Equal(t, moved, c.committed(group, topic))
 		}
 
-		queues := c.queues(topic)
 		one := map[rocketmq.Queue]int64{queues[3]: 4}
 		moved, err := c.admin.ResetOffsets(c.ctx, group, topic, admin.ToOffsets(one))
 		require.NoError(t, err)
