@@ -16,6 +16,7 @@ import (
 	"github.com/rocketmq/rocketmq/internal/broker"
 	"github.com/rocketmq/rocketmq/internal/instance"
 	"github.com/rocketmq/rocketmq/internal/protocol"
+	"github.com/rocketmq/rocketmq/remoting"
 )
 
 // These tests inject faults. What needs none is in internal/e2e, where it also
@@ -208,6 +209,30 @@ func TestResetSendsAGroupsFirstCommitAlone(t *testing.T) {
 	})
 	requireFailedOn(t, errOf(f.ResetOffsets(t.Context(), group, topic, admin.ToEnd())), "broker-a", "broker-b")
 	assert.EqualValues(t, 1, commits.Load())
+}
+
+func TestUpdateTopicRepeatsAChangeThatTheNameServerMissed(t *testing.T) {
+	f := start(t, broker.Config{})
+	var stale atomic.String
+	var writes atomic.Int64
+	f.cluster.Intercept(func(r broker.Request) *broker.Fault {
+		// A real broker registers only what differs from its table, as a spelt-out attribute does.
+		if r.Code == protocol.ReqCreateTopic && (writes.Load() == 0 || r.Fields.Get("attributes") != "") {
+			writes.Inc()
+		}
+		if r.Code != protocol.ReqRoute || writes.Load() > 1 {
+			return nil
+		}
+		return &broker.Fault{Rewrite: func(answer *remoting.Command) {
+			stale.CompareAndSwap("", string(answer.Body))
+			answer.Body = []byte(stale.Load())
+		}}
+	})
+	require.NoError(t, f.UpdateTopic(t.Context(), topic, admin.WithQueues(3), admin.OnBrokers(onA.Broker)))
+	assert.EqualValues(t, 2, writes.Load())
+	described, err := f.DescribeTopic(t.Context(), topic)
+	require.NoError(t, err)
+	assert.Equal(t, admin.TopicConfig{Queues: 3, ReadQueues: 3, Permission: admin.ReadWrite, Type: admin.Normal}, described.Brokers[onA.Broker])
 }
 
 func TestABroadcastGroupCannotBeReset(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 
 	"github.com/rocketmq/rocketmq"
 	"github.com/rocketmq/rocketmq/internal/protocol"
@@ -25,7 +26,7 @@ type TopicConfig struct {
 	Permission         Permission
 	// Type is [Normal] unless it was set, and always on 4.9.
 	Type MessageType
-	// Attributes holds those of RocketMQ 5's attributes that were set.
+	// Attributes holds those of RocketMQ 5's attributes that differ from their defaults.
 	Attributes map[string]string
 }
 
@@ -36,8 +37,10 @@ func newTopicConfig(config protocol.TopicConfig) TopicConfig {
 		Permission: Permission(config.Perm) & ReadWrite,
 		Type:       cmp.Or(MessageType(config.Attributes[attributeMessageType]), Normal),
 	}
-	if len(config.Attributes) > 0 {
-		public.Attributes = config.Attributes
+	attributes := maps.Clone(config.Attributes)
+	maps.DeleteFunc(attributes, func(name, value string) bool { return value == attributeDefaults[name] })
+	if len(attributes) > 0 {
+		public.Attributes = attributes
 	}
 	return public
 }

@@ -14,9 +14,13 @@ import (
 	"github.com/rocketmq/rocketmq/remoting"
 )
 
-// routePatience covers a broker that missed its name server, and tells it at
-// its next regular registration, at most a minute later.
-const routePatience = 70 * time.Second
+const (
+	// routePatience covers a broker that missed its name server, and tells it at
+	// its next regular registration, at most a minute later.
+	routePatience = 70 * time.Second
+	// announceInterval is how long a route may lag before its broker is prompted.
+	announceInterval = 2 * time.Second
+)
 
 // CreateTopic creates a topic on every broker, or on those that a [Placement]
 // chooses. It returns once the name server routes to it, so the client's
@@ -118,6 +122,7 @@ func (m master) topicToChange(ctx context.Context, topic string, s *topicSetting
 func (c cluster) awaitRoute(ctx context.Context, topic string, configs map[string]protocol.TopicConfig) error {
 	ctx, cancel := context.WithTimeout(ctx, routePatience)
 	defer cancel()
+	announced := time.Now()
 	for pause := instance.Reconnecting(); len(configs) > 0; {
 		route, err := c.RefreshRoute(ctx, topic)
 		if errors.Is(err, rocketmq.ErrClosed) {
@@ -126,11 +131,34 @@ func (c cluster) awaitRoute(ctx context.Context, topic string, configs map[strin
 		maps.DeleteFunc(configs, func(broker string, config protocol.TopicConfig) bool {
 			return err == nil && slices.Contains(route.Data.Queues, routed(config, broker))
 		})
+		if err == nil && time.Since(announced) >= announceInterval {
+			for broker := range configs {
+				master{c, route.Broker(broker)}.announce(ctx, topic)
+			}
+			announced = time.Now()
+		}
 		if len(configs) > 0 && !instance.Sleep(ctx, pause.Next()) {
 			return fmt.Errorf("admin: the name server does not yet show the topic as it is on %q: %w", slices.Sorted(maps.Keys(configs)), ctx.Err())
 		}
 	}
 	return nil
+}
+
+// announce has a RocketMQ 5 broker register a topic again. A name server ignores a
+// change for good if another topic's registration has brought the same table version.
+func (m master) announce(ctx context.Context, topic string) {
+	config, version, err := m.topicConfig(ctx, topic)
+	if err != nil || version < instance.FirstVersion5 {
+		return
+	}
+	// The broker skips a request that equals what it has, so this one leaves out
+	// the attributes or, where there are none, spells out a default.
+	if len(config.Attributes) > 0 {
+		config.Attributes = nil
+	} else {
+		config.Attributes = map[string]string{attributeMessageType: string(Normal)}
+	}
+	_, _ = m.call(ctx, config.Command()) // the route shows whether it worked
 }
 
 // DeleteTopic deletes a topic with its messages and its groups' offsets from
