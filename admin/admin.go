@@ -16,6 +16,7 @@ package admin
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/rocketmq/rocketmq"
 	"github.com/rocketmq/rocketmq/client"
@@ -96,6 +97,9 @@ func ask[Body any](ctx context.Context, m master, request *remoting.Command) (bo
 
 // queuesOf returns the master's queues in a route, whatever the topic's permission.
 func (m master) queuesOf(topic string, route *protocol.Route) []rocketmq.Queue {
+	if route.IsStatic() {
+		return slices.DeleteFunc(slices.Clone(route.Readable), func(q rocketmq.Queue) bool { return route.Host(q) != m.Name })
+	}
 	for _, data := range route.Data.Queues {
 		if data.Broker == m.Name {
 			return m.firstQueues(topic, data.ReadQueues)

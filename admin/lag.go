@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -68,9 +69,8 @@ func (a *Admin) Lag(ctx context.Context, group string, topics ...string) ([]Queu
 			}
 			return queues, nil
 		}
-	} else {
-		brokers, err = c.allBrokers(ctx)
-		queuesOf = func(m master) ([]rocketmq.Queue, error) { return m.queuesReadBy(ctx, name) }
+	} else if brokers, err = c.allBrokers(ctx); err == nil {
+		queuesOf, err = c.findQueuesReadBy(ctx, name, brokers)
 	}
 	if err != nil {
 		return nil, err
@@ -110,10 +110,41 @@ func (a *Admin) routes(ctx context.Context, topics []string) (map[string]*protoc
 	return routes, slices.Collect(maps.Values(brokers)), nil
 }
 
-// queuesReadBy returns the queues of the topics that a group has offsets in.
+// queuesReadBy returns the master's own queues of the topics that a group has offsets in.
 func (m master) queuesReadBy(ctx context.Context, group string) ([]rocketmq.Queue, error) {
 	progress, err := ask[protocol.GroupProgress](ctx, m, protocol.GroupProgressRequest(group, m.Name))
 	return slices.Collect(maps.Keys(progress.Queues)), err
+}
+
+// findQueuesReadBy asks all brokers for [master.queuesReadBy], and gives each its answer with logical queues put in.
+func (c cluster) findQueuesReadBy(ctx context.Context, group string, brokers []protocol.BrokerData) (func(master) ([]rocketmq.Queue, error), error) {
+	listed, err := gather(c, "list the topics of "+group, brokers, func(m master) ([]rocketmq.Queue, error) { return m.queuesReadBy(ctx, group) })
+	partial, _ := errors.AsType[*PartialError](err)
+
+	// Of a static topic, brokers list their own queues, and maybe only the broker that it has left.
+	static, seen := make(map[string]*protocol.Route), make(map[string]bool)
+	for _, q := range flatten(listed) {
+		if seen[q.Topic] {
+			continue
+		}
+		seen[q.Topic] = true
+		if route, err := c.route(ctx, q.Topic); err == nil && route.IsStatic() {
+			static[q.Topic] = route
+		} else if err != nil && !errors.Is(err, rocketmq.ErrTopicNotFound) {
+			return nil, err
+		}
+	}
+	return func(m master) ([]rocketmq.Queue, error) {
+		queues, answered := listed[m.Name]
+		if !answered {
+			return nil, partial.Failed[m.Name]
+		}
+		queues = slices.DeleteFunc(queues, func(q rocketmq.Queue) bool { return static[q.Topic] != nil })
+		for topic, route := range static {
+			queues = append(queues, m.queuesOf(topic, route)...)
+		}
+		return queues, nil
+	}, nil
 }
 
 func (m master) lagOf(ctx context.Context, group string, q rocketmq.Queue) (lag QueueLag, err error) {

@@ -157,19 +157,38 @@ func (a *Admin) MessageAt(ctx context.Context, q rocketmq.Queue, offset int64) (
 	if offset < 0 || q.ID < 0 {
 		return rocketmq.Record{}, protocol.Invalid("offset", "%v at %d has a negative part", q, offset)
 	}
-	brokers, err := c.brokers(ctx, OnBrokers(q.Broker))
+	atCluster := rocketmq.Queue{Topic: topic, Broker: strings.TrimSpace(q.Broker), ID: q.ID}
+	m, err := c.masterOf(ctx, atCluster)
 	if err != nil {
 		return rocketmq.Record{}, err
 	}
-	m := master{c, brokers[0]}
-	stored, _, err := m.pull(ctx, rocketmq.Queue{Topic: topic, Broker: m.Name, ID: q.ID}, offset, 1)
+	stored, _, err := m.pull(ctx, atCluster, offset, 1)
 	if err != nil {
 		return rocketmq.Record{}, fmt.Errorf("admin: read %v at %d: %w", q, offset, err)
 	}
 	if len(stored) == 0 || stored[0].Offset != offset {
 		return rocketmq.Record{}, fmt.Errorf("%w: %v holds nothing at %d", ErrMessageNotFound, q, offset)
 	}
-	return m.decode(&stored[0])
+	record, err := m.decode(&stored[0])
+	record.Queue = c.shown(atCluster) // a static topic's record names the broker's own queue
+	return record, err
+}
+
+// masterOf returns the broker that serves q.
+func (c cluster) masterOf(ctx context.Context, q rocketmq.Queue) (master, error) {
+	host := q.Broker
+	if protocol.IsLogical(q) {
+		route, err := c.route(ctx, q.Topic)
+		if err != nil {
+			return master{}, err
+		}
+		host = cmp.Or(route.Host(q), host)
+	}
+	brokers, err := c.brokers(ctx, OnBrokers(host))
+	if err != nil {
+		return master{}, err
+	}
+	return master{c, brokers[0]}, nil
 }
 
 // pull returns messages from offset on, and where the next ones start. It
@@ -184,6 +203,9 @@ func (m master) pull(ctx context.Context, q rocketmq.Queue, offset int64, count 
 		return nil, 0, err
 	}
 	stored, err = protocol.AppendStored(nil, pulled.Body)
+	for i := range stored {
+		stored[i].Offset += pulled.OffsetDelta
+	}
 	// A batch that was stored as one record comes whole.
 	return slices.DeleteFunc(stored, func(s protocol.Stored) bool { return s.Offset < offset }), pulled.Next, err
 }

@@ -92,6 +92,9 @@ func (a *Admin) ResetOffsets(ctx context.Context, group, topic string, to Positi
 	if err != nil {
 		return nil, err
 	}
+	if route.IsStatic() {
+		return nil, fmt.Errorf("%w: a broker's reset ignores the logical queues of a static topic", rocketmq.ErrUnsupported)
+	}
 	op := fmt.Sprintf("reset %s in %s", group, topic)
 	plans, err := c.planReset(ctx, op, topicName, route, to)
 	if err != nil {

@@ -90,7 +90,7 @@ func (m *member) isNewGroup(ctx context.Context, queues []rocketmq.Queue) (bool,
 	}
 	for _, q := range queues {
 		// A replica hears of offsets late, so its "none" proves nothing.
-		if err == nil && atBrokers && m.instance.Broker(q.Broker).Addrs[protocol.MasterID] == "" {
+		if err == nil && atBrokers && m.instance.BrokerOf(q).Addrs[protocol.MasterID] == "" {
 			err = fmt.Errorf("%w: %s has no master", rocketmq.ErrNoBroker, q.Broker)
 		}
 	}

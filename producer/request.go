@@ -92,7 +92,7 @@ func (p *Producer) expectReplies(ctx context.Context, name string) error {
 	}
 	replyTopics := make(map[string]bool)
 	for _, queue := range t.table.Load().queues {
-		if broker, ok := cluster.Brokers[queue.Broker]; ok {
+		if broker, ok := cluster.Brokers[p.instance.BrokerOf(queue).Name]; ok {
 			replyTopics[protocol.ReplyTopic(broker.Cluster)] = true
 		}
 	}

@@ -44,7 +44,7 @@ func (p *Producer) applyRoute(t *topic, route *protocol.Route, departed []*link)
 
 // hasFixedQueues reports whether a route lists its queues whichever brokers are up.
 func hasFixedQueues(route *protocol.Route) bool {
-	return route.Data.OrderConf != "" || len(route.Data.Mappings) > 0
+	return route.Data.OrderConf != "" || route.IsStatic()
 }
 
 // setQueues rebuilds a topic's table. Queues and brokers that stay keep their

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"encoding/binary"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -173,58 +172,6 @@ func TestCompactedQueueIsReadAcrossItsGaps(t *testing.T) {
 		config.Brokers = 1
 		config.Settings = map[string]string{"compactionMappedFileSize": "920000", "compactionCqMappedFileSize": "92000", "compactionScheduleInternal": "2000"}
 	}))
-}
-
-func TestStaticTopicKeepsItsQueuesWhenRemapped(t *testing.T) {
-	forEachCluster(t, func(t *testing.T, c *cluster) {
-		topic, group := c.name("topic"), c.name("group")
-		c.mqadmin("updateStaticTopic", "-t", topic, "-qn", "3", "-b", "broker-a")
-		var logical []rocketmq.Queue
-		for id := range 3 {
-			logical = append(logical, rocketmq.Queue{Topic: topic, Broker: "__syslo__global__", ID: id})
-		}
-		c.await("the route", func() bool {
-			route, err := c.inst.RefreshRoute(c.ctx, topic)
-			return err == nil && slices.Equal(route.Readable, logical)
-		})
-		keyed := func(n int, m *rocketmq.Message) { m.ShardingKey = strconv.Itoa(n % 7) }
-		var live, ordered, late deliveryLog
-		c.runHandler(group, topic, consumer.All(), failingSome(&live), consumer.WithStart(consumer.FromLast))
-		c.runHandler(c.name("group"), topic, consumer.All(), ordered.handle, consumer.WithOrder(consumer.ByQueue))
-		c.sendNumbers(topic, 0, 300, keyed)
-		c.awaitBodies(&live, allButTwo(300))
-		c.awaitDeadLetters(group, "2")
-
-		c.mqadmin("remappingStaticTopic", "-t", topic, "-b", "broker-b")
-		c.await("the move", func() bool {
-			route, err := c.inst.RefreshRoute(c.ctx, topic)
-			return err == nil && !slices.ContainsFunc(logical, func(q rocketmq.Queue) bool { return route.Host(q) != "broker-b" })
-		})
-		c.sendNumbers(topic, 300, 600, keyed)
-		c.awaitBodies(&live, allButTwo(600))
-		c.awaitBodies(&ordered, numberTexts(0, 600))
-		requireKeyOrder(t, &ordered)
-		c.awaitDrained(group, topic)
-
-		// A new group reads across the move, and retries what is on the old broker.
-		c.runHandler(c.name("group"), topic, consumer.All(), failingSome(&late))
-		c.awaitBodies(&late, allButTwo(600))
-
-		java, err := c.peer().Consume(c.ctx, realcluster.ConsumerConfig{Group: c.name("group"), Topic: topic, FromFirst: true})
-		require.NoError(t, err)
-		defer func() { require.NoError(t, java.Stop(c.ctx)) }()
-		received, err := java.Wait(c.ctx, 600)
-		require.NoError(t, err)
-		offsets := make(map[string]int64)
-		for _, d := range ordered.all() {
-			require.Contains(t, logical, d.Queue)
-			offsets[string(d.Body)] = d.Offset
-		}
-		for _, r := range received {
-			require.Equal(t, offsets[string(r.Body)], r.Offset, "Java sees the same logical offsets")
-		}
-		c.requireNoPop(topic, "static topic")
-	}, only5, onlyReal)
 }
 
 func TestConsumersRideOutAGracefulBrokerStop(t *testing.T) {

@@ -109,7 +109,7 @@ func ParseRoute(topic string, body []byte) (*Route, error) {
 		}
 		add(&r.Writable, strings.TrimSpace(broker), count)
 	}
-	if err == nil && len(data.Mappings) > 0 {
+	if err == nil && r.IsStatic() {
 		err = r.mapStaticQueues(topic)
 	}
 	if err != nil {

@@ -30,6 +30,9 @@ type QueueMapping struct {
 // name when it moves, so its broker is not a real one: see [Route.Host].
 func IsLogical(q rocketmq.Queue) bool { return strings.HasPrefix(q.Broker, logicalBrokerPrefix) }
 
+// IsStatic reports whether the route's queues are logical ones.
+func (r *Route) IsStatic() bool { return len(r.Data.Mappings) > 0 }
+
 // logicalBroker is Java's name for the broker of a scope's queues.
 func logicalBroker(scope string) string {
 	if scope == globalScope {
