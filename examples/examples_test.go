@@ -20,7 +20,7 @@ const needs5 = "It needs RocketMQ 5."
 // its own embedded cluster.
 func runAll(t *testing.T, nameServers []string, is5 bool) {
 	bin := t.TempDir()
-	output, err := exec.CommandContext(t.Context(), "go", "build", "-o", bin, "./...").CombinedOutput()
+	output, err := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-w", "-o", bin, "./...").CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	mains, err := filepath.Glob("*/main.go")
 	require.NoError(t, err)

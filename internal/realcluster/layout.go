@@ -28,14 +28,17 @@ var testSettings = settings{
 	"recallMessageEnable":  "true",
 	"enablePopBatchAck":    "true",
 
-	"messageDelayLevel":          "1s 2s " + strings.Repeat("1s ", 15) + "1h",
-	"transactionTimeOut":         "1000",
-	"transactionCheckInterval":   "1000",
-	"transactionOpBatchInterval": "200",
-	"reviveQueueNum":             "1",
-	"reviveInterval":             "500",
-	"reviveScanTime":             "1000",
-	"haSendHeartbeatInterval":    "500", // a replica gets nothing before its first heartbeat
+	"messageDelayLevel":        "1s 2s " + strings.Repeat("1s ", 15) + "1h",
+	"transactionTimeOut":       "1000",
+	"transactionCheckInterval": "1000",
+	"reviveQueueNum":           "1",
+	"reviveInterval":           "500",
+	"reviveScanTime":           "1000",
+	"haSendHeartbeatInterval":  "500", // a replica gets nothing before its first heartbeat
+
+	// 5.5.1 spins a core for good once this interval passes after a transaction. So outcomes are written by size, at once.
+	"transactionOpBatchInterval": "2000000000",
+	"transactionOpMsgMaxSize":    "1",
 
 	// On a loaded test machine a broker would otherwise answer "busy" at random.
 	"brokerFastFailureEnable":     "false",
@@ -47,7 +50,7 @@ var testSettings = settings{
 	"compactionMappedFileSize":   "10485760",
 	"maxHashSlotNum":             "10000",
 	"maxIndexNum":                "100000",
-	"timerFlushIntervalMs":       "30000", // each flush scans the whole timer wheel
+	"timerFlushIntervalMs":       "600000", // each flush scans the whole timer wheel
 }
 
 var acl2Settings = settings{

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rocketmq/rocketmq/internal/bench/job"
 	"github.com/rocketmq/rocketmq/internal/bench/report"
 	"github.com/rocketmq/rocketmq/internal/bench/suite"
 	"github.com/rocketmq/rocketmq/internal/realcluster"
@@ -32,6 +33,17 @@ type Config struct {
 	Record func([]report.Row) error
 }
 
+// setup tells which workloads share a broker.
+type setup struct {
+	security suite.Security
+	// After its first transactions a 5.5.1 broker spins a core, which would slow whatever came next.
+	transactions bool
+}
+
+var setups = []setup{{security: suite.Open}, {security: suite.Open, transactions: true}, {security: suite.ACL}, {security: suite.TLS}}
+
+func setupFor(w suite.Workload) setup { return setup{w.Security, w.Kind == job.Transaction} }
+
 // Run runs the workloads on each broker in turn.
 func Run(ctx context.Context, cfg Config) error {
 	if len(cfg.Versions) == 0 {
@@ -44,14 +56,14 @@ func Run(ctx context.Context, cfg Config) error {
 		return runStage(ctx, cfg, workloads, func() (*realcluster.Cluster, error) { return runningCluster(ctx) })
 	}
 	for _, version := range cfg.Versions {
-		for _, security := range []suite.Security{suite.Open, suite.ACL, suite.TLS} {
+		for _, setup := range setups {
 			workloads := slices.DeleteFunc(slices.Clone(cfg.Workloads), func(w suite.Workload) bool {
-				return w.Security != security || !w.RunsOn(version == realcluster.V5)
+				return setupFor(w) != setup || !w.RunsOn(version == realcluster.V5)
 			})
 			err := runStage(ctx, cfg, workloads, func() (*realcluster.Cluster, error) {
 				log.Printf("starting RocketMQ %s", version)
 				return realcluster.Start(ctx, realcluster.Config{
-					Version: version, Brokers: 1, Benchmark: true, ACL: security == suite.ACL, TLS: security == suite.TLS,
+					Version: version, Brokers: 1, Benchmark: true, ACL: setup.security == suite.ACL, TLS: setup.security == suite.TLS,
 				})
 			})
 			if err != nil {
