@@ -12,14 +12,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rocketmq/rocketmq"
-	"github.com/rocketmq/rocketmq/admin"
 	"github.com/rocketmq/rocketmq/consumer"
 	"github.com/rocketmq/rocketmq/internal/protocol"
 )
 
 func TestPopManualOutcomesCountAfterTheFirstLease(t *testing.T) {
 	forEachCluster(t, func(t *testing.T, c *cluster) {
-		topic, group := c.newTopic(1), c.name("group")
+		topic, group := c.newTopic(1, onCalmBroker), c.name("group")
 		c.sendNumbers(topic, 0, 6, nil)
 		pc, err := consumer.NewPop(c.newClient(), group, consumer.WithStart(consumer.FromFirst), consumer.WithLease(shortLease))
 		require.NoError(t, err)
@@ -47,7 +46,7 @@ func TestPopManualOutcomesCountAfterTheFirstLease(t *testing.T) {
 
 func TestPopDeadLettersAnUndecodableRecord(t *testing.T) {
 	forEachCluster(t, func(t *testing.T, c *cluster) {
-		topic, group := c.newTopic(1, admin.OnBrokers("broker-a")), c.name("group")
+		topic, group := c.newTopic(1, onCalmBroker), c.name("group")
 		q := c.queues(topic)[0]
 		c.sendNumbers(topic, 0, 2, nil)
 		damaged := protocol.Send{Group: group, Queue: q, SysFlag: protocol.SysFlag(protocol.Zlib), BornAt: time.Now(), Body: []byte("this is no zlib stream")}

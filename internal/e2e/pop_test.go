@@ -29,6 +29,10 @@ const shortLease = 10 * time.Second
 
 var errPopHandler = errors.New("the handler failed")
 
+// While a broker's timer lags, one group's short retries and give-backs make it repeat the messages of all.
+// So the scenarios that cause those keep away from the ones that watch for repeats over a lease's length.
+var onCalmBroker, onRestlessBroker = admin.OnBrokers("broker-a"), admin.OnBrokers("broker-b")
+
 // runPop starts a POP consumer, from the first message unless an option says otherwise.
 func (c *cluster) runPop(group, topic string, filter consumer.Filter, handler consumer.Handler, options ...consumer.Option) *consumer.DefaultPushConsumer {
 	c.t.Helper()
@@ -64,6 +68,7 @@ func (c *cluster) requireAllAcked(group, topic string) {
 		if strings.HasPrefix(string(d.Body), "-") && d.Retries == 0 {
 			return consumer.RetryAfter(shortLease, nil)
 		}
+		assert.True(c.t, strings.HasPrefix(string(d.Body), "-"), "%s came again, as retry %d, stored at %v in %v", d.Body, d.Retries, d.StoredAt, d.Queue)
 		return log.handle(ctx, d)
 	})
 	markers := len(c.queues(topic))
@@ -80,7 +85,7 @@ func TestPopNeedsRocketMQ5(t *testing.T) {
 
 func TestPopSharesOneQueueAmongMembers(t *testing.T) {
 	forEachCluster(t, func(t *testing.T, c *cluster) {
-		topic, group := c.newTopic(1, admin.OnBrokers("broker-a")), c.name("group")
+		topic, group := c.newTopic(1, onCalmBroker), c.name("group")
 		var log deliveryLog
 		// Each member stops at its first message until all three have one.
 		var everyone sync.WaitGroup
@@ -109,7 +114,7 @@ func TestPopSharesOneQueueAmongMembers(t *testing.T) {
 
 func TestPopHandlerOutlastsThreeLeases(t *testing.T) {
 	forEachCluster(t, func(t *testing.T, c *cluster) {
-		topic, group := c.newTopic(1), c.name("group")
+		topic, group := c.newTopic(1, onCalmBroker), c.name("group")
 		var begun, finished deliveryLog
 		slow := func(ctx context.Context, d *consumer.Delivery) error {
 			_ = begun.handle(ctx, d)
@@ -129,7 +134,7 @@ func TestPopHandlerOutlastsThreeLeases(t *testing.T) {
 
 func TestPopRetriesDeadLettersAndTakesARedrive(t *testing.T) {
 	forEachCluster(t, func(t *testing.T, c *cluster) {
-		topic, group := c.newTopic(2), c.name("group")
+		topic, group := c.newTopic(2, onRestlessBroker), c.name("group")
 		var attempts, redriven deliveryLog
 		pc := c.runPop(group, topic, consumer.Tags("paid"), func(ctx context.Context, d *consumer.Delivery) error {
 			if d.Queue.Topic == protocol.RetryTopic(group) {
@@ -218,7 +223,7 @@ func TestPopFiltersAndStartsWhereItIsTold(t *testing.T) {
 
 func TestPopShutdownGivesBackWhatItDidNotDeliver(t *testing.T) {
 	forEachCluster(t, func(t *testing.T, c *cluster) {
-		topic, group := c.newTopic(1), c.name("group")
+		topic, group := c.newTopic(1, onRestlessBroker), c.name("group")
 		c.sendNumbers(topic, 0, 200, nil)
 		var log deliveryLog
 		first := c.runPop(group, topic, consumer.All(), log.handle, consumer.WithRateLimit(2), consumer.WithLease(time.Hour))
@@ -299,7 +304,7 @@ func TestPopVictim(t *testing.T) {
 func TestPopLosesNothingWhenAMemberIsKilled(t *testing.T) {
 	forEachCluster(t, func(t *testing.T, c *cluster) {
 		const messages = 30_000
-		topic, group := c.newTopic(2), c.name("group")
+		topic, group := c.newTopic(2, onRestlessBroker), c.name("group")
 		c.sendNumbers(topic, 0, messages, nil)
 		victim := exec.CommandContext(c.ctx, os.Args[0], "-test.run=^TestPopVictim$")
 		victim.Env = append(os.Environ(), popVictimEnv+"="+group+" "+topic, "NAMESRV_ADDR="+strings.Join(c.nameServers, ";"))

@@ -31,14 +31,14 @@ func (c *cluster) requireNoPop(topic, reason string) {
 func TestV2RecordsOfALongRetryTopic(t *testing.T) {
 	forEachCluster(t, func(t *testing.T, c *cluster) {
 		topic, group := c.name(strings.Repeat("t", 100)), c.name(strings.Repeat("g", 100))
-		require.NoError(t, c.admin.CreateTopic(c.ctx, topic, admin.WithQueues(1), admin.OnBrokers("broker-a")))
+		require.NoError(t, c.admin.CreateTopic(c.ctx, topic, admin.WithQueues(1), onRestlessBroker))
 		var log deliveryLog
 		c.runPop(group, topic, consumer.All(), failingSome(&log))
 		c.sendNumbers(topic, 0, 4, nil)
 		c.awaitBodies(&log, allButTwo(4))
 
 		// A pop shows the retry under its original topic. A pull shows it as it is stored.
-		retries := rocketmq.Queue{Topic: protocol.RetryTopic(group) + "_" + topic, Broker: "broker-a"}
+		retries := rocketmq.Queue{Topic: protocol.RetryTopic(group) + "_" + topic, Broker: "broker-b"}
 		all := &protocol.Subscription{Expression: "*", Type: protocol.ExpressionTag}
 		answer, err := c.inst.CallMaster(c.ctx, retries, protocol.Pull{Group: group, Queue: retries, Count: 1, Subscription: all}.Command())
 		require.NoError(t, err)
@@ -110,7 +110,7 @@ func TestInnerBatchesOfABatchQueueTopic(t *testing.T) {
 
 func TestCompactionTopic(t *testing.T) {
 	forEachCluster(t, func(t *testing.T, c *cluster) {
-		topic, group := c.newTopic(1, admin.WithCompaction()), c.name("group")
+		topic, group := c.newTopic(1, onRestlessBroker, admin.WithCompaction()), c.name("group")
 		keyed := func(n int, m *rocketmq.Message) { m.Keys = []string{strconv.Itoa(n)} }
 		var pushed, popped deliveryLog
 		c.sendNumbers(topic, 0, 300, keyed)
