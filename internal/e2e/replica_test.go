@@ -2,12 +2,15 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"net"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/atomic"
+	"golang.org/x/time/rate"
 
 	"github.com/rocketmq/rocketmq"
 	"github.com/rocketmq/rocketmq/client"
@@ -32,13 +35,17 @@ func (c *cluster) replicatedTopic(n int) (q rocketmq.Queue, replica string) {
 	c.sendNumbers(q.Topic, 0, n, nil)
 	all := &protocol.Subscription{Topic: q.Topic, Expression: "*", Type: protocol.ExpressionTag}
 	last := protocol.Pull{Group: c.name("probe"), Queue: q, Offset: int64(n - 1), Count: 1, Subscription: all}
-	c.await("the replica to serve the last message", func() bool {
-		c.queues(q.Topic)
-		if replica = c.inst.Broker(q.Broker).Addrs[1]; replica == "" {
-			return false
+	prompt := rate.Sometimes{Interval: 2 * time.Second}
+	c.eventually(func(t *assert.CollectT) {
+		_, err := c.inst.RefreshRoute(c.ctx, q.Topic)
+		require.NoError(t, err)
+		replica = c.inst.Broker(q.Broker).Addrs[1]
+		require.NotEmpty(t, replica)
+		_, err = c.inst.Call(c.ctx, replica, last.Command())
+		if c.real != nil && errors.Is(err, rocketmq.ErrTopicNotFound) {
+			prompt.Do(func() { require.NoError(t, c.real.Replica().Prompt()) })
 		}
-		_, err := c.inst.Call(c.ctx, replica, last.Command())
-		return err == nil
+		require.NoError(t, err, "the replica serves the last message")
 	})
 	return q, replica
 }

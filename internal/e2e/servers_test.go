@@ -100,6 +100,13 @@ func startReal(t *testing.T, n needs, shared *sharedCluster) servers {
 		cluster, err = shared.start()
 	}
 	require.NoError(t, err)
+	t.Cleanup(func() {
+		for _, p := range append(cluster.Brokers(), cluster.Replica()) {
+			if t.Failed() && p != nil {
+				t.Logf("the log of %s ends:\n%s", p.Name(), p.Log())
+			}
+		}
+	})
 	return servers{real: cluster, needs: n, nameServers: cluster.NameServers(), tls: cluster.TLSConfig()}
 }
 

@@ -203,8 +203,8 @@ func (p *Process) checkReady(ctx context.Context) error {
 	return p.cluster.checkRegistered(ctx)
 }
 
-// register asks a running broker to register at its name servers now.
-func (p *Process) register() error {
+// Prompt asks a running broker to register at its name servers now, and a replica to copy its master's topics too.
+func (p *Process) Prompt() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	_, err := io.WriteString(p.input, "\n")

@@ -28,7 +28,7 @@ func (c *Cluster) checkRegistered(ctx context.Context) error {
 		}
 		for _, broker := range brokers {
 			if broker.up() && !bytes.Contains(info, []byte(strconv.Quote(broker.Addr()))) {
-				return errors.Join(fmt.Errorf("%s is not registered at %s", broker.name, nameServer.name), broker.register())
+				return errors.Join(fmt.Errorf("%s is not registered at %s", broker.name, nameServer.name), broker.Prompt())
 			}
 		}
 	}
