@@ -239,7 +239,7 @@ func TestAdminRedriveLosesNothingToACrashedMembersLocks(t *testing.T) {
 
 func TestAdminRedrivesToAPopGroupAndDeletesIt(t *testing.T) {
 	forEachCluster(t, func(t *testing.T, c *cluster) {
-		topic, group := c.newTopic(1, admin.OnBrokers("broker-a")), c.name("group")
+		topic, group := c.newTopic(1, onRestlessBroker), c.name("group")
 		id := adminStore(c, c.queues(topic)[0], rocketmq.Message{Body: []byte("body")})
 		pc, err := consumer.NewPop(c.newClient(), group, consumer.WithStart(consumer.FromFirst), consumer.WithMaxRetries(1))
 		require.NoError(t, err)
