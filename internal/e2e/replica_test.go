@@ -43,11 +43,21 @@ func (c *cluster) replicatedTopic(n int) (q rocketmq.Queue, replica string) {
 		require.NotEmpty(t, replica)
 		_, err = c.inst.Call(c.ctx, replica, last.Command())
 		if c.real != nil && errors.Is(err, rocketmq.ErrTopicNotFound) {
-			prompt.Do(func() { require.NoError(t, c.real.Replica().Prompt()) })
+			prompt.Do(func() { require.NoError(t, c.teachReplica(replica, q.Topic)) })
 		}
 		require.NoError(t, err, "the replica serves the last message")
 	})
 	return q, replica
+}
+
+// teachReplica spares the minute that a real replica takes to copy its master's topics. 4.9 lets nobody
+// else give it one, and 5.x has none at all while it copies.
+func (c *cluster) teachReplica(addr, topic string) error {
+	if !c.is5() {
+		return c.real.Replica().Prompt()
+	}
+	_, err := c.inst.Call(c.ctx, addr, protocol.NewTopicConfig(topic, 1).Command())
+	return err
 }
 
 // meteredConn counts the bytes that it reads.

@@ -12,9 +12,9 @@ import (
 
 // Admin runs mqadmin with args, for example "topicRoute", "-t", "orders", and returns its standard output.
 // The name servers, credentials and certificates are supplied. Each call starts a JVM, which takes a second or two.
-// On a busy machine the tool can miss its own 5 s limit, and then it is run again.
+// On a busy machine the tool can miss its own limits of 3 to 5 s, and then it is run again.
 func (c *Cluster) Admin(ctx context.Context, args ...string) (output string, err error) {
-	for range 3 {
+	for range 12 {
 		output, err = c.runAdmin(ctx, args)
 		if err == nil || !adminTimeout.MatchString(err.Error()) {
 			break
